@@ -1,0 +1,37 @@
+/** A byte stream to one client, whatever carries it. */
+export interface Transport {
+  /**
+   * Returns true when every byte has left the process, so the buffers may be reused. Otherwise they
+   * stay lent, and nothing more is written, until the transport calls `drained`.
+   */
+  write(parts: readonly Buffer[]): boolean;
+  pause(): void;
+  resume(): void;
+  /** Closes once what was written has left, giving up after a short while. */
+  end(): void;
+}
+
+/** What a transport tells its connection. None of these throws. */
+export interface TransportEvents {
+  /** The chunk now belongs to the connection, which may keep it. */
+  received(chunk: Buffer): void;
+  drained(): void;
+  /** The stream has ended or failed. Calls after the first are ignored. */
+  closed(cause: string): void;
+  /** Ends the connection from our side, telling an MQTT 5 client the reason. */
+  disconnect(reason: number, cause: string): void;
+  readonly loggedIn: boolean;
+}
+
+/** What the listener established about a client before MQTT began. */
+export interface Peer {
+  /** The client's true IP address; undefined on a Unix socket. */
+  readonly address: string | undefined;
+  readonly port: number | undefined;
+  /** When the socket was accepted, by `performance.now()`: `connect_timeout` counts from here. */
+  readonly acceptedAtMs: number;
+  /** A user name proven by a certificate, which overrides CONNECT's credentials. */
+  readonly provenUsername?: string | undefined;
+  /** The `tls-exporter` value of a TLS 1.3 connection. */
+  readonly channelBinding?: (() => Buffer) | undefined;
+}
