@@ -1,0 +1,2 @@
+/** The options of `[server]` that concern logins and access checks. */
+export const accessOptions = {};
