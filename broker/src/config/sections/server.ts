@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { seconds } from '../fields.js';
 import { accessOptions } from './auth.js';
-import { mainListenerOptions } from './listeners.js';
+import { checkMainListener, mainListenerOptions } from './listeners.js';
 import { checkRates, sessionOptions } from './sessions.js';
 
 export const serverSection = z
@@ -18,5 +18,6 @@ export const serverSection = z
       .describe('Reload certificates, keys and access files when they change, without waiting for SIGHUP.'),
   })
   .superRefine(checkRates)
+  .superRefine(checkMainListener)
   .prefault({})
   .describe('The main listener, and the limits and behaviour of the whole broker.');
