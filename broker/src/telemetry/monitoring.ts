@@ -1,0 +1,52 @@
+import type { AddressInfo } from 'node:net';
+import { fastify } from 'fastify';
+import { METRICS_CONTENT_TYPE } from './metrics.js';
+
+export interface Health {
+  readonly status: 'starting' | 'ok' | 'stopping';
+  readonly role: 'active';
+  readonly database: 'none';
+  /** Of the configuration and the reloadable files in force. */
+  readonly digest: string;
+}
+
+export interface Monitored {
+  health(): Health;
+  renderMetrics(): Promise<string>;
+}
+
+export interface Monitoring {
+  readonly address: AddressInfo;
+  close(): Promise<void>;
+}
+
+const MAX_CONNECTIONS = 256;
+const IDLE_TIMEOUT_MS = 10_000;
+
+/** Opens the `[monitoring]` port. */
+export async function openMonitoring(
+  { host, port }: { host: string; port: number },
+  broker: Monitored,
+): Promise<Monitoring> {
+  const app = fastify({
+    forceCloseConnections: true,
+    connectionTimeout: IDLE_TIMEOUT_MS,
+    requestTimeout: IDLE_TIMEOUT_MS,
+    bodyLimit: 1024,
+  });
+  app.server.maxConnections = MAX_CONNECTIONS;
+  app.get<{ Querystring: { ready?: string } }>('/healthz', (request, reply) => {
+    const health = broker.health();
+    const isUnready = request.query.ready !== undefined && health.status !== 'ok';
+    return reply.code(isUnready ? 503 : 200).send(health);
+  });
+  app.get('/metrics', async (_request, reply) =>
+    reply.type(METRICS_CONTENT_TYPE).send(await broker.renderMetrics()),
+  );
+  try {
+    await app.listen({ host, port });
+  } catch (cause) {
+    throw new Error(`cannot open the [monitoring] port: ${(cause as Error).message}`, { cause });
+  }
+  return { address: app.server.address() as AddressInfo, close: (): Promise<void> => app.close() };
+}
