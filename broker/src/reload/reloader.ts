@@ -14,6 +14,7 @@ interface Entry {
   /** The contents in force, and those last tried, which differ after a failure. */
   loaded: string;
   tried: string;
+  failed?: boolean;
   /** The stamp at the last look, and the last one whose contents were compared. */
   seen?: string;
   compared?: string;
@@ -47,7 +48,7 @@ export class Reloader {
   }
 
   get failedItems(): number {
-    return [...this.entries].filter(({ loaded, tried }) => loaded !== tried).length;
+    return [...this.entries].filter(({ failed }) => failed).length;
   }
 
   /** Requests that arrive during a reload share the next one. */
@@ -100,11 +101,13 @@ export class Reloader {
     try {
       await entry.reloadable.reload();
     } catch (cause) {
+      entry.failed = true;
       const error = cause instanceof Error ? cause.message : String(cause);
       this.log.error({ item, path, error }, 'reload failed; the old contents stay in force');
       return { item, path, ok: false, error };
     }
     entry.loaded = entry.tried;
+    entry.failed = false;
     this.log.info({ item, path }, 'reloaded');
     return { item, path, ok: true };
   }

@@ -80,7 +80,7 @@ export function statsFigures(stats: Stats): Figure[] {
   ];
 }
 
-export function processFigures(version: string, droppedLogLines: () => number): Figure[] {
+export function processFigures(version: string, logging: { readonly droppedLines: number }, reloader: { readonly failedItems: number }): Figure[] {
   const uptimeSeconds = (): number => Math.floor(process.uptime());
   return [
     {
@@ -101,7 +101,12 @@ export function processFigures(version: string, droppedLogLines: () => number): 
     {
       metric: 'log_lines_dropped_total',
       help: 'Log lines lost to a stalled or full destination',
-      read: droppedLogLines,
+      read: () => logging.droppedLines,
+    },
+    {
+      metric: 'reload_failed_items',
+      help: 'Items whose last reload failed, so that their old contents are in force',
+      read: () => reloader.failedItems,
     },
   ];
 }

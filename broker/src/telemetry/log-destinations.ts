@@ -38,20 +38,22 @@ function openLogFile(file: string): number {
   return openSync(file, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK, 0o640);
 }
 
-export function logFile(file: string, format: LogFormat): LogDestination & { reopen(): void } {
+export function logFile(file: string, format: LogFormat): LogDestination {
   let fd = withLogFile(file, () => openLogFile(file));
   let writing: Promise<void> = Promise.resolve();
+  const reopen = (): void => {
+    const oldFd = fd;
+    fd = withLogFile(file, () => openLogFile(file));
+    const closeOld = (): void => close(oldFd, () => {});
+    writing.then(closeOld, closeOld);
+  };
   return {
     write(lines: readonly string[]): Promise<void> {
       writing = writeAll(fd, lines.map(format).join(''));
       return writing;
     },
-    reopen(): void {
-      const oldFd = fd;
-      fd = withLogFile(file, () => openLogFile(file));
-      const closeOld = (): void => close(oldFd, () => {});
-      writing.then(closeOld, closeOld);
-    },
+    // No paths: our own writes are no reason to reload.
+    reloadable: { item: 'log-file', paths: [], reload: reopen },
   };
 }
 

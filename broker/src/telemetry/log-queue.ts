@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Reloadable } from '../reload/reloadable.js';
 
 export interface LogDestination {
   /** Takes pino's JSON lines. It may wait for as long as it likes; a rejection loses the lines. */
   write(lines: readonly string[]): Promise<void>;
+  readonly reloadable?: Reloadable;
 }
 
 export const MAX_WAITING_CHARACTERS = 4 * 1024 * 1024;

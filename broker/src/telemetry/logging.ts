@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { type Logger, pino, stdSerializers, stdTimeFunctions } from 'pino';
 import type { Config } from '../config/schema.js';
-import type { RegisterReloadable } from '../reload/reloadable.js';
+import type { Reloadable } from '../reload/reloadable.js';
 import type { Log, Logs } from '../session/log.js';
 import { checkLogFile, logFile, SYSLOG_SOCKET, standardStream, syslog } from './log-destinations.js';
 import { asJson, asText } from './log-format.js';
@@ -11,6 +11,7 @@ import { type LogDestination, LogQueue } from './log-queue.js';
 type Options = Config['logging'];
 
 export class Logging {
+  readonly reloadables: readonly Reloadable[];
   private levels: LogLevels = parseLevels('info');
   private readonly connectionMessages: boolean;
   private readonly queues: readonly LogQueue[];
@@ -18,6 +19,7 @@ export class Logging {
   private readonly modules = new Map<string, Logger>();
 
   constructor(options: Pick<Options, 'level' | 'connection_messages'>, destinations: LogDestination[]) {
+    this.reloadables = destinations.flatMap(({ reloadable }) => reloadable ?? []);
     this.connectionMessages = options.connection_messages;
     const reportLoss = (lines: number): void =>
       this.logs('broker').warn({ lines }, 'log lines were dropped while their destination was stalled or full');
@@ -83,16 +85,12 @@ export class Logging {
   }
 }
 
-export function openLogging(options: Options, registerReloadable: RegisterReloadable): Logging {
+export function openLogging(options: Options): Logging {
   const usesStdout = options.file === undefined && !options.syslog;
   const byDefault = usesStdout && process.stdout.isTTY ? 'text' : 'json';
   const format = (options.format ?? byDefault) === 'text' ? asText : asJson;
   const destinations = usesStdout ? [standardStream(process.stdout, format)] : [];
-  if (options.file !== undefined) {
-    const file = logFile(options.file, format);
-    destinations.push(file);
-    registerReloadable({ item: 'log-file', paths: [], reload: file.reopen });
-  }
+  if (options.file !== undefined) destinations.push(logFile(options.file, format));
   if (options.syslog) destinations.push(syslog(SYSLOG_SOCKET, format));
   warnOfMissingSyslog(options);
   return new Logging(options, destinations);

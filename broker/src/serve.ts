@@ -1,0 +1,54 @@
+import type { LoadedAccess } from './access/load.js';
+import type { Config } from './config/schema.js';
+import type { Listeners, OpenListeners } from './listeners/listeners.js';
+import { DEFAULT_VHOST } from './session/access.js';
+import { Broker } from './session/broker.js';
+import { MemoryDocuments } from './session/documents.js';
+import type { Logs } from './session/log.js';
+import type { Stats } from './session/stats.js';
+import type { Figures } from './telemetry/figures.js';
+import { publishSysTopics } from './telemetry/sys-topics.js';
+
+/** What lasts as long as the process, across every period of serving. */
+export interface Lasting {
+  readonly config: Config;
+  readonly logs: Logs;
+  readonly stats: Stats;
+  readonly figures: Figures;
+  readonly access: LoadedAccess;
+  readonly listeners: Listeners;
+  renderMetrics(): Promise<string>;
+}
+
+export interface Serving {
+  /** Tells every client, and leaves no port, timer or session behind. */
+  dispose(): Promise<void>;
+}
+
+/** Builds a broker and opens its listeners. If that fails, nothing is left running. */
+export async function serve(lasting: Lasting): Promise<Serving> {
+  const { config, logs, stats, figures, renderMetrics } = lasting;
+  const access = lasting.access.start({
+    documents: new MemoryDocuments(),
+    rulesChanged: (): void => broker.rulesChanged(),
+  });
+  const broker: Broker = new Broker({ settings: config.server, logs, stats, access });
+  const stopSysTopics = publishSysTopics(figures, config.server.sys_interval, (topic, text) =>
+    broker.publish({ vhost: DEFAULT_VHOST, topic, payload: Buffer.from(text), qos: 0, retain: true }),
+  );
+  let listeners: OpenListeners | undefined;
+  const dispose = async (): Promise<void> => {
+    listeners?.stopAccepting();
+    stopSysTopics();
+    await broker.close();
+    await listeners?.close();
+    access.stop();
+  };
+  try {
+    listeners = await lasting.listeners.open({ accept: broker.accept.bind(broker), renderMetrics });
+  } catch (error) {
+    await dispose();
+    throw error;
+  }
+  return { dispose };
+}

@@ -1,0 +1,108 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { loadAccess } from './access/load.js';
+import type { Signals } from './cli/signals.js';
+import type { Config } from './config/schema.js';
+import { prepareListeners } from './listeners/listeners.js';
+import { Reloader } from './reload/reloader.js';
+import { type Lasting, type Serving, serve } from './serve.js';
+import type { Log } from './session/log.js';
+import { Stats } from './session/stats.js';
+import { Figures, processFigures, statsFigures } from './telemetry/figures.js';
+import { loadFigures } from './telemetry/load-averages.js';
+import { checkLogging, type Logging, openLogging } from './telemetry/logging.js';
+import { Metrics } from './telemetry/metrics.js';
+import type { Health, Monitoring } from './telemetry/monitoring.js';
+import { systemdNotifier } from './telemetry/systemd.js';
+import { VERSION } from './version.js';
+
+/** How long an exit waits for a log destination, or systemd, that is not reading. */
+const LAST_WORDS_MS = 1000;
+
+/** The process around the serving broker: its files, logs, HTTP port and signals. */
+export class Shell {
+  private status: Health['status'] = 'starting';
+  private monitoring: Monitoring | undefined;
+  private readonly config: Config;
+  private readonly logging: Logging;
+  private readonly log: Log;
+  private readonly reloader: Reloader;
+  private readonly stats = new Stats();
+  private readonly figures = new Figures();
+  private readonly metrics = new Metrics(this.figures);
+  private readonly checking: boolean;
+
+  constructor(config: Config, options: { checking: boolean; verbose: boolean }) {
+    this.config = config;
+    this.checking = options.checking;
+    this.logging = options.checking ? checkLogging(config.logging) : openLogging(config.logging);
+    if (options.verbose) this.logging.beVerbose();
+    this.log = this.logging.logs('broker');
+    this.reloader = new Reloader(this.logging.logs('reload'));
+    for (const reloadable of this.logging.reloadables) this.reloader.register(reloadable);
+    this.figures.add([
+      ...statsFigures(this.stats),
+      ...loadFigures(this.stats),
+      ...processFigures(VERSION, this.logging, this.reloader),
+    ]);
+  }
+
+  /** Reads every file that the configuration names, and binds nothing: all of `--check`. */
+  async load(): Promise<Lasting> {
+    const { config, stats, figures, metrics, checking } = this;
+    const { logs } = this.logging;
+    const shared = { logs, registerReloadable: this.reloader.register };
+    const listeners = await prepareListeners(config, { ...shared, metrics: metrics.registry });
+    const access = await loadAccess(config, { ...shared, checking });
+    return { config, logs, stats, figures, listeners, access, renderMetrics: metrics.render };
+  }
+
+  /** Serves until a signal says to stop. */
+  async run(signals: Signals): Promise<void> {
+    const notify = systemdNotifier(this.log);
+    const stopRequested = signals.stopRequested().then((signal) => this.log.info({ signal }, 'stopping'));
+    // A start can wait on the network, and must not make a stop wait with it.
+    const serving = await Promise.race([this.start(), stopRequested]);
+    if (serving) {
+      this.status = 'ok';
+      this.log.info({ version: VERSION, pid: process.pid }, 'ready');
+      void notify('READY=1\nSTATUS=Serving');
+      signals.onHangUp(() => void this.reloader.reloadAll());
+      if (this.config.server.watch_files) this.reloader.watch();
+      await stopRequested;
+    }
+    this.status = 'stopping';
+    this.reloader.stopWatching();
+    await Promise.all([briefly(notify('STOPPING=1')), serving?.dispose()]);
+    await this.monitoring?.close();
+    this.log.info({}, 'stopped');
+  }
+
+  /** Gets the last log lines out, with the error that ends the process if there is one. */
+  async finish(error?: unknown): Promise<void> {
+    if (error !== undefined) this.log.error({ error }, 'stopping after an unexpected error');
+    await briefly(this.logging.flush());
+  }
+
+  private async start(): Promise<Serving> {
+    const { monitoring, listeners } = this.config;
+    if (monitoring || listeners.some(({ metrics }) => metrics)) await this.metrics.load();
+    if (monitoring) {
+      const { openMonitoring } = await import('./telemetry/monitoring.js');
+      this.monitoring = await openMonitoring(monitoring, {
+        health: (): Health => this.health(),
+        renderMetrics: this.metrics.render,
+      });
+      const { address, port } = this.monitoring.address;
+      this.log.info({ address, port }, 'serving /healthz and /metrics');
+    }
+    return serve(await this.load());
+  }
+
+  private health(): Health {
+    return { status: this.status, role: 'active', database: 'none', digest: this.reloader.digest(this.config) };
+  }
+}
+
+function briefly(work: Promise<void>): Promise<void> {
+  return Promise.race([work, sleep(LAST_WORDS_MS)]);
+}
