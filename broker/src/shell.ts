@@ -99,7 +99,12 @@ export class Shell {
   }
 
   private health(): Health {
-    return { status: this.status, role: 'active', database: 'none', digest: this.reloader.digest(this.config) };
+    return {
+      status: this.status,
+      role: 'active',
+      database: 'none',
+      digest: this.reloader.digest(this.config),
+    };
   }
 }
 

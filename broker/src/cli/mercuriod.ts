@@ -11,6 +11,5 @@ try {
   for (const each of error instanceof AggregateError ? error.errors : [error]) {
     console.error(`Error: ${each instanceof Error ? each.message : each}`);
   }
-  process.exitCode = 1;
+  process.exit(1);
 }
-process.exit();

@@ -37,6 +37,8 @@ async function runBroker(options: Options, signals: Signals): Promise<void> {
     await shell.finish();
   }
   if (checking) console.log(`${file ?? DEFAULT_CONFIG_FILE}: the configuration is valid`);
+  // A stalled log, or a start that was cut short, would keep the process alive.
+  process.exit(0);
 }
 
 export function buildProgram(signals: Signals): Command {
@@ -44,7 +46,11 @@ export function buildProgram(signals: Signals): Command {
     .description('An MQTT 3.1, 3.1.1 and 5.0 broker')
     .configureOutput({ outputError: (text, write) => write(text.replace(/^error:/, 'Error:')) })
     .option('-c, --config <file>', `configuration file (default: ${DEFAULT_CONFIG_FILE}, if it exists)`)
-    .option('-l, --listen <host:port>', 'address of the main listener, in place of the configured one', parseAddress)
+    .option(
+      '-l, --listen <host:port>',
+      'address of the main listener, in place of the configured one',
+      parseAddress,
+    )
     .option('-v, --verbose', 'log at debug level')
     .option('--check', 'load the configuration and the files it names, then exit')
     .version(`mercuriod ${VERSION}`, '-V, --version', 'print the version')

@@ -17,7 +17,8 @@ export function datagramSender(feature: string, path: string): SendDatagram {
   const name = Buffer.from(path.replace(/^@/, '\0'));
   if (name.length > MAX_PATH_BYTES) throw new Error(`${feature}: ${path} is over ${MAX_PATH_BYTES} bytes`);
   const address = Buffer.concat([Buffer.from(Uint16Array.of(AF_UNIX).buffer), name]);
-  const socket = c.func<(family: number, type: number, protocol: number) => number>('int socket(int, int, int)');
+  const socket =
+    c.func<(family: number, type: number, protocol: number) => number>('int socket(int, int, int)');
   const sendTo = c.func<SendTo>('long sendto(int, const void *, size_t, int, const void *, unsigned int)');
   const fail = (): never => {
     const code = c.lastError();

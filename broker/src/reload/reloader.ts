@@ -57,7 +57,10 @@ export class Reloader {
       this.nextReload = undefined;
       const results: ReloadResult[] = [];
       for (const entry of [...this.entries]) results.push(await this.reload(entry));
-      this.log.info({ items: results.length, failed: results.filter(({ ok }) => !ok).length }, 'reload finished');
+      this.log.info(
+        { items: results.length, failed: results.filter(({ ok }) => !ok).length },
+        'reload finished',
+      );
       return results;
     });
     return this.nextReload;
@@ -80,7 +83,10 @@ export class Reloader {
 
   /** Polls, because change events get lost across symbolic links and network file systems. */
   watch(): void {
-    this.timer = setTimeout(() => void this.reloadChanged().then(() => this.timer?.refresh()), WATCH_INTERVAL_MS);
+    this.timer = setTimeout(
+      () => void this.reloadChanged().then(() => this.timer?.refresh()),
+      WATCH_INTERVAL_MS,
+    );
   }
 
   stopWatching(): void {

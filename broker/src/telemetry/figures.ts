@@ -56,7 +56,9 @@ const ROWS: readonly Row[] = [
 
 export function statsFigures(stats: Stats): Figure[] {
   return [
-    ...ROWS.map(([field, metric, help, topic]): Figure => ({ metric, help, topic, read: () => stats[field] })),
+    ...ROWS.map(
+      ([field, metric, help, topic]): Figure => ({ metric, help, topic, read: () => stats[field] }),
+    ),
     {
       topic: 'clients/disconnected',
       metric: 'sessions_disconnected',
@@ -80,7 +82,11 @@ export function statsFigures(stats: Stats): Figure[] {
   ];
 }
 
-export function processFigures(version: string, logging: { readonly droppedLines: number }, reloader: { readonly failedItems: number }): Figure[] {
+export function processFigures(
+  version: string,
+  logging: { readonly droppedLines: number },
+  reloader: { readonly failedItems: number },
+): Figure[] {
   const uptimeSeconds = (): number => Math.floor(process.uptime());
   return [
     {

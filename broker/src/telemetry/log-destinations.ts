@@ -30,7 +30,9 @@ function withLogFile<T>(file: string, attempt: () => T): T {
 
 /** Fails as opening the file would, but creates nothing. */
 export function checkLogFile(file: string): void {
-  withLogFile(file, () => (existsSync(file) ? close(openLogFile(file)) : accessSync(dirname(file), constants.W_OK)));
+  withLogFile(file, () =>
+    existsSync(file) ? close(openLogFile(file)) : accessSync(dirname(file), constants.W_OK),
+  );
 }
 
 function openLogFile(file: string): number {

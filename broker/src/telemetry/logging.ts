@@ -22,7 +22,10 @@ export class Logging {
     this.reloadables = destinations.flatMap(({ reloadable }) => reloadable ?? []);
     this.connectionMessages = options.connection_messages;
     const reportLoss = (lines: number): void =>
-      this.logs('broker').warn({ lines }, 'log lines were dropped while their destination was stalled or full');
+      this.logs('broker').warn(
+        { lines },
+        'log lines were dropped while their destination was stalled or full',
+      );
     this.queues = destinations.map((destination) => new LogQueue(destination, reportLoss));
     this.root = pino(
       {
