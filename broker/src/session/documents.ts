@@ -8,3 +8,19 @@ export interface Documents {
    */
   put(kind: string, key: string, value: string | undefined): Promise<void>;
 }
+
+/** Documents that last as long as the process. */
+export class MemoryDocuments implements Documents {
+  private readonly kinds = new Map<string, Map<string, string>>();
+
+  all(kind: string): Map<string, string> {
+    const values = this.kinds.get(kind) ?? new Map<string, string>();
+    this.kinds.set(kind, values);
+    return values;
+  }
+
+  async put(kind: string, key: string, value: string | undefined): Promise<void> {
+    if (value === undefined) this.all(kind).delete(key);
+    else this.all(kind).set(key, value);
+  }
+}

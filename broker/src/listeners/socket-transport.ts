@@ -1,0 +1,74 @@
+import type { Socket } from 'node:net';
+import type { Transport, TransportEvents } from '../session/transport.js';
+
+/** How long a closing socket may take to send its last bytes and see the client's FIN. */
+const LINGER_MS = 1000;
+const NO_BYTES = Buffer.alloc(0);
+const EVENTS = Symbol('events');
+
+type AttachedSocket = Socket & { [EVENTS]: TransportEvents };
+
+class SocketTransport implements Transport {
+  private readonly socket: AttachedSocket;
+
+  constructor(socket: AttachedSocket) {
+    this.socket = socket;
+  }
+
+  write(parts: readonly Buffer[]): boolean {
+    const { socket } = this;
+    if (!socket.writable) return true;
+    if (parts.length === 1) {
+      socket.write(parts[0] as Buffer);
+    } else {
+      socket.cork();
+      for (const part of parts) socket.write(part);
+      socket.uncork();
+    }
+    if (socket.writableLength === 0) return true;
+    // 'drain' only follows a write past the high-water mark; an empty write always calls back.
+    socket.write(NO_BYTES, () => socket[EVENTS].drained());
+    return false;
+  }
+
+  pause(): void {
+    this.socket.pause();
+  }
+
+  resume(): void {
+    this.socket.resume();
+  }
+
+  end(): void {
+    const { socket } = this;
+    if (socket.destroyed) return;
+    // Closing with unread input sends a reset, which can wipe out our last packet.
+    socket.resume().end();
+    const linger = setTimeout(() => socket.destroy(), LINGER_MS);
+    socket.once('close', () => clearTimeout(linger));
+  }
+}
+
+// All sockets share these handlers, so an idle client costs no closures.
+function onData(this: AttachedSocket, chunk: Buffer): void {
+  this[EVENTS].received(chunk);
+}
+
+function onError(this: AttachedSocket, error: NodeJS.ErrnoException): void {
+  this[EVENTS].closed(error.code ?? error.message);
+}
+
+function onClose(this: AttachedSocket): void {
+  this[EVENTS].closed('connection closed');
+}
+
+/** Carries MQTT over a TCP, TLS or Unix socket. */
+export function attachSocket(
+  socket: Socket,
+  open: (transport: Transport) => TransportEvents,
+): TransportEvents {
+  const attached = socket as AttachedSocket;
+  attached[EVENTS] = open(new SocketTransport(attached));
+  socket.on('data', onData).on('error', onError).on('close', onClose).resume();
+  return attached[EVENTS];
+}
