@@ -136,10 +136,16 @@ export class Listener implements Gate {
   private admit(socket: Socket): void {
     const address = socket.remoteAddress;
     // Reset before it was accepted. With no address it would pass for a client of a Unix socket.
-    if (address === undefined && this.settings.path === undefined) return void socket.destroy();
+    if (address === undefined && this.settings.path === undefined) {
+      socket.destroy();
+      return;
+    }
     const client = new Client(socket, address && plainAddress(address));
     const refusal = this.refusalOf(client);
-    if (refusal) return this.refuse(client, refusal);
+    if (refusal) {
+      this.refuse(client, refusal);
+      return;
+    }
     this.context.occupancy.enter();
     this.clients.set(socket, client);
     socket.on('close', this.forget);
@@ -171,7 +177,10 @@ export class Listener implements Gate {
 
   private readHeader(client: Client): void {
     readProxyHeader(client.socket, (header): void => {
-      if (header instanceof Error) return this.refuse(client, 'proxy_header', header.message);
+      if (header instanceof Error) {
+        this.refuse(client, 'proxy_header', header.message);
+        return;
+      }
       client.address = header.source?.address ?? client.address;
       client.port = header.source?.port ?? client.port;
       if (this.settings.proxy_identity_as_username) client.provenUsername = header.verifiedName;

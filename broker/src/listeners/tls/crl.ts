@@ -29,8 +29,27 @@ const DIGESTS = new Map<string, string | null>([
   ['2.16.840.1.101.3.4.2.3', 'sha512'],
 ]);
 
-/** An entry takes from three to about twelve ASN.1 nodes. */
-const MAX_ASN1_NODES = 1_000_000;
+const TAG = { integer: 0x02, utcTime: 0x17, generalizedTime: 0x18, sequence: 0x30, extensions: 0xa0 };
+
+function headerBytes(element: Buffer, at = 0): number {
+  const first = element.readUInt8(at + 1);
+  return first < 0x80 ? 2 : 2 + first - 0x80;
+}
+
+/**
+ * Cuts a DER element into its members. The ASN.1 library builds an object for every node, which on a list
+ * of 100,000 entries stalls the broker for seconds, so it is given only the members around the entries.
+ */
+function* members(element: Buffer): Generator<Buffer> {
+  for (let at = headerBytes(element); at < element.length; ) {
+    const header = headerBytes(element, at);
+    const end =
+      at + header + (header === 2 ? element.readUInt8(at + 1) : element.readUIntBE(at + 2, header - 2));
+    if (end > element.length) throw new Error('it is cut short');
+    yield element.subarray(at, end);
+    at = end;
+  }
+}
 
 /** A name as text, so that the string type that encodes it makes no difference. */
 function nameText(name: x509.Name): string {
@@ -39,13 +58,12 @@ function nameText(name: x509.Name): string {
     .join(',');
 }
 
-/** The name under which a certificate may issue revocation lists, or undefined if its key usage forbids it. */
-export function crlSignerName(certificate: X509Certificate): string | undefined {
+/** A certificate's name as its lists give it, and whether its key usage lets it sign any. */
+export function describeSigner(certificate: X509Certificate): { name: string; maySign: boolean } {
   const { subject, extensions } = AsnConvert.parse(certificate.raw, x509.Certificate).tbsCertificate;
   const usage = extensions?.find(({ extnID }) => extnID === x509.id_ce_keyUsage);
-  const maySign =
-    !usage || AsnConvert.parse(usage.extnValue, x509.KeyUsage).toNumber() & x509.KeyUsageFlags.cRLSign;
-  return maySign ? nameText(subject) : undefined;
+  const maySign = !usage || AsnConvert.parse(usage.extnValue, x509.KeyUsage).toJSON().includes('crlSign');
+  return { name: nameText(subject), maySign };
 }
 
 /** Reading a delta or an indirect list as an ordinary one would let revoked certificates in. */
@@ -58,15 +76,15 @@ function checkExtension({ extnID, critical, extnValue }: x509.Extension): void {
   if (critical) throw new Error(`its critical extension ${extnID} is not supported`);
 }
 
-function signatureCheck(list: x509.CertificateList): Crl['isSignedBy'] {
-  const { algorithm, parameters } = list.signatureAlgorithm;
+function signatureCheck(signed: Buffer, algorithmId: Buffer, bits: Buffer): Crl['isSignedBy'] {
+  const { algorithm, parameters } = AsnConvert.parse(algorithmId, x509.AlgorithmIdentifier);
   const pss = algorithm === RSA_PSS && parameters ? AsnConvert.parse(parameters, RsaSaPssParams) : undefined;
   const digest = DIGESTS.get(pss?.hashAlgorithm.algorithm ?? algorithm);
   if (digest === undefined) {
     throw new Error(`its signature algorithm ${algorithm} is not supported; sign it with SHA-256 or better`);
   }
-  const signed = Buffer.from(list.tbsCertListRaw ?? AsnConvert.serialize(list.tbsCertList));
-  const signature = Buffer.from(list.signature);
+  // A bit string starts with its count of unused bits.
+  const signature = bits.subarray(headerBytes(bits) + 1);
   const padding = pss && constants.RSA_PKCS1_PSS_PADDING;
   return ({ publicKey }: X509Certificate): boolean => {
     try {
@@ -77,19 +95,30 @@ function signatureCheck(list: x509.CertificateList): Crl['isSignedBy'] {
   };
 }
 
-function serialOf({ userCertificate }: x509.RevokedCertificate): bigint {
-  const bytes = Buffer.from(userCertificate);
-  return BigInt.asIntN(bytes.length * 8, BigInt(`0x${bytes.toString('hex')}`));
+function serialOf(entry: Buffer): bigint {
+  const [integer] = members(entry);
+  if (integer?.[0] !== TAG.integer) throw new Error('an entry has no serial number');
+  const hex = integer.toString('hex', headerBytes(integer));
+  return BigInt.asIntN(hex.length * 4, BigInt(`0x${hex}`));
 }
 
+/** The layout is that of RFC 5280, section 5.1. */
 export function parseCrl(der: Buffer): Crl {
-  const list = AsnConvert.parse(der, x509.CertificateList, { berOptions: { maxNodes: MAX_ASN1_NODES } });
-  const { issuer, nextUpdate, revokedCertificates = [], crlExtensions = [] } = list.tbsCertList;
-  for (const extension of crlExtensions) checkExtension(extension);
+  const [signed, algorithm, signature] = members(der);
+  if (!signed || !algorithm || !signature) throw new Error('it is not a revocation list');
+  const fields = [...members(signed)];
+  const [, issuer, , ...optional] = fields[0]?.[0] === TAG.integer ? fields.slice(1) : fields;
+  if (!issuer) throw new Error('it names no issuer');
+  const field = (tag: number): Buffer | undefined => optional.find((each) => each[0] === tag);
+  const nextUpdate = field(TAG.utcTime) ?? field(TAG.generalizedTime);
+  const entries = field(TAG.sequence);
+  const extensions = field(TAG.extensions);
+  if (extensions)
+    AsnConvert.parse(extensions.subarray(headerBytes(extensions)), x509.Extensions).forEach(checkExtension);
   return {
-    issuerName: nameText(issuer),
-    nextUpdate: nextUpdate?.getTime(),
-    serials: new Set(revokedCertificates.map(serialOf)),
-    isSignedBy: signatureCheck(list),
+    issuerName: nameText(AsnConvert.parse(issuer, x509.Name)),
+    nextUpdate: nextUpdate && AsnConvert.parse(nextUpdate, x509.Time).getTime(),
+    serials: new Set(entries && Array.from(members(entries), serialOf)),
+    isSignedBy: signatureCheck(signed, algorithm, signature),
   };
 }

@@ -39,14 +39,18 @@ export function tlsHandshake(tls: ServerTls, listener: Gate, next: Handshake): H
 
   server.on('secureConnection', (stream: TLSSocket): void => {
     const client = clientOf(stream);
-    if (client === undefined) return void stream.destroy();
+    if (client === undefined) {
+      stream.destroy();
+      return;
+    }
     try {
       const { username, chain } = tls.identify(stream);
       client.provenUsername = username ?? client.provenUsername;
       client.chain = chain;
     } catch (error) {
       listener.report(client, 'client_certificate', (error as Error).message);
-      return void stream.destroy();
+      stream.destroy();
+      return;
     }
     client.channelBinding = channelBindingOf(stream);
     next(

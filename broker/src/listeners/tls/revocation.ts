@@ -1,36 +1,53 @@
 import type { X509Certificate } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
+import { ConfigError } from '../../config/error.js';
 import type { TlsSettings } from '../../config/sections/tls.js';
-import { type IssuedCertificate, subjectName } from './client-certificate.js';
-import { type Crl, crlSignerName, parseCrl } from './crl.js';
+import type { IssuedCertificate } from './client-certificate.js';
+import { type Crl, describeSigner, parseCrl } from './crl.js';
 import { readPem } from './pem.js';
 
 const MAX_REMEMBERED_ISSUERS = 1000;
+
+interface IssuerLists {
+  readonly name: string;
+  readonly signed: readonly Crl[];
+  /** There are lists in its name and it signed none: they are damaged or forged, which is not "unknown". */
+  readonly isSuspect: boolean;
+}
+
+function suspectLists({ name }: IssuerLists): string {
+  return `the list in the name of ${name} was not signed by that issuer, or its key may not sign lists`;
+}
 
 /** The lists of `crl_path`. Node's own `crl` option reads only the first list and has only one mode. */
 export class Revocations {
   readonly lists: readonly Crl[];
   private readonly settings: TlsSettings;
-  private readonly byIssuer = new LRUCache<string, readonly Crl[]>({ max: MAX_REMEMBERED_ISSUERS });
+  private readonly byIssuer = new LRUCache<string, IssuerLists>({ max: MAX_REMEMBERED_ISSUERS });
 
-  constructor(file: string, settings: TlsSettings) {
+  constructor(file: string, settings: TlsSettings, authorities: readonly X509Certificate[]) {
     this.lists = readPem(file, 'X509 CRL', ({ der }) => parseCrl(der));
     this.settings = settings;
+    const suspect = authorities
+      .map((authority) => this.listsOf(authority))
+      .find(({ isSuspect }) => isSuspect);
+    if (suspect) throw new ConfigError({ file }, suspectLists(suspect));
   }
 
   isRevoked(chain: readonly IssuedCertificate[]): boolean {
     return this.checked(chain).some(({ issuer, serial }) =>
-      this.listsFrom(issuer).some(({ serials }) => serials.has(serial)),
+      this.listsOf(issuer).signed.some(({ serials }) => serials.has(serial)),
     );
   }
 
   /** Throws unless a client with this chain may connect. */
   check(chain: readonly IssuedCertificate[]): void {
     if (this.isRevoked(chain)) throw new Error('it or one of its issuers is revoked');
-    if (this.settings.crl_allow_unknown) return;
     for (const { issuer, isConfigured } of this.checked(chain)) {
-      if (isConfigured || this.listsFrom(issuer).length > 0) continue;
-      throw new Error(`crl_path has no list signed by ${subjectName(issuer)}; see crl_allow_unknown`);
+      const lists = this.listsOf(issuer);
+      if (lists.isSuspect) throw new Error(suspectLists(lists));
+      if (lists.signed.length > 0 || isConfigured || this.settings.crl_allow_unknown) continue;
+      throw new Error(`crl_path has no list from ${lists.name}; see crl_allow_unknown`);
     }
   }
 
@@ -38,12 +55,14 @@ export class Revocations {
     return this.settings.crl_end_entity_only ? chain.slice(0, 1) : chain;
   }
 
-  private listsFrom(issuer: X509Certificate): readonly Crl[] {
+  private listsOf(issuer: X509Certificate): IssuerLists {
     const key = issuer.fingerprint256;
     let lists = this.byIssuer.get(key);
     if (lists === undefined) {
-      const name = crlSignerName(issuer);
-      lists = this.lists.filter((list) => list.issuerName === name && list.isSignedBy(issuer));
+      const { name, maySign } = describeSigner(issuer);
+      const named = this.lists.filter(({ issuerName }) => issuerName === name);
+      const signed = named.filter((list) => maySign && list.isSignedBy(issuer));
+      lists = { name, signed, isSuspect: named.length > 0 && signed.length === 0 };
       this.byIssuer.set(key, lists);
     }
     return lists;

@@ -42,11 +42,11 @@ function expiriesOf(kind: Expiry['kind'], path: string, certificates: readonly X
 
 async function readTlsFiles(settings: TlsSettings): Promise<TlsFiles> {
   const { cert_path, key_path, ca_path = '', crl_path = '' } = settings;
-  const revocations = crl_path
-    ? new (await import('./revocation.js')).Revocations(crl_path, settings)
-    : undefined;
   const pairs = readKeyPairs(cert_path, key_path);
   const authorities = ca_path ? readCertificates(ca_path) : [];
+  const revocations = crl_path
+    ? new (await import('./revocation.js')).Revocations(crl_path, settings, authorities)
+    : undefined;
   const listExpiries = (revocations?.lists ?? []).flatMap(({ issuerName, nextUpdate }): Expiry[] =>
     nextUpdate ? [{ kind: 'crl', path: crl_path, subject: issuerName, serial: '', atMs: +nextUpdate }] : [],
   );

@@ -78,10 +78,14 @@ export async function webSocketHandshake(listener: Gate, context: WebSocketConte
 
   server.on('upgrade', (request: IncomingMessage, stream: Socket, head: Buffer): void => {
     const client = clients.get(stream);
-    if (client === undefined) return void stream.destroy();
+    if (client === undefined) {
+      stream.destroy();
+      return;
+    }
     const origin = request.headers.origin ?? request.headers['sec-websocket-origin']?.toString();
     if (origins && origin !== undefined && !origins.includes(normalOrigin(origin))) {
-      return refuse(stream, 403, 'allowed_origins', origin);
+      refuse(stream, 403, 'allowed_origins', origin);
+      return;
     }
     upgrader.handleUpgrade(request, stream, head, (webSocket): void => {
       clients.delete(stream);

@@ -27,7 +27,10 @@ async function serveDirectory(root: string): Promise<RequestListener> {
   await app.ready();
   let responses = 0;
   return (request: IncomingMessage, response: ServerResponse): void => {
-    if (responses >= MAX_FILE_RESPONSES) return answer(response, 503);
+    if (responses >= MAX_FILE_RESPONSES) {
+      answer(response, 503);
+      return;
+    }
     responses++;
     // The socket, as it serves one request and closes whatever becomes of the response.
     request.socket.once('close', () => responses--);
