@@ -1,0 +1,43 @@
+import type { QoS } from 'mqtt-packet';
+
+/**
+ * Who sends what to whom. Clients are dealt into as many groups as the smaller side has members,
+ * and each subscriber gets every message of the publishers in its group.
+ */
+export interface Shape {
+  publishers: number;
+  subscribers: number;
+  qos: QoS;
+  /** Messages that one publisher may have undelivered or unacknowledged. */
+  window: number;
+  /** At least `stampBytes`. */
+  payloadBytes: number;
+  /** At most 10 to the power of `topicDigits`. */
+  topicsPerPublisher?: number;
+  /** Messages a second from all publishers together. Without it, they send as fast as the window allows. */
+  pacePerSecond?: number;
+  persistentSubscribers?: boolean;
+}
+
+/** A payload starts with its publisher and its sequence number, 32 bits each. */
+export const stampBytes = 8;
+/** A topic ends with its number among those of its publisher. */
+export const topicDigits = 5;
+
+export function groupCount(shape: Shape): number {
+  return Math.min(shape.publishers, shape.subscribers);
+}
+
+function groupPrefix(group: number): string {
+  return `bench/g${String(group).padStart(4, '0')}`;
+}
+
+export function groupFilter(group: number): string {
+  return `${groupPrefix(group)}/#`;
+}
+
+/** 40 bytes long. */
+export function firstTopic(group: number, publisher: number): string {
+  const name = `p${String(publisher).padStart(4, '0')}`;
+  return `${groupPrefix(group)}/${name}/sensors/readings/${'0'.repeat(topicDigits)}`;
+}

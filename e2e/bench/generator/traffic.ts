@@ -1,0 +1,81 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Fleet, type Handshake, prepareHandshake } from './client.js';
+import { Meter } from './meter.js';
+import { Publisher } from './publisher.js';
+import { groupCount, groupFilter, type Shape } from './shape.js';
+import { Subscriber } from './subscriber.js';
+import type { Protocol, Sample, Target } from './target.js';
+
+const drainPollMs = 50;
+const lostAfterSilenceMs = 2000;
+
+function publisherHandshakes(shape: Shape, protocol: Protocol): Handshake[] {
+  return Array.from({ length: shape.publishers }, (_, index) =>
+    prepareHandshake({ clientId: `pub${index}` }, protocol),
+  );
+}
+
+function subscriberHandshakes(shape: Shape, protocol: Protocol): Handshake[] {
+  return Array.from({ length: shape.subscribers }, (_, index) => {
+    const subscription = { topic: groupFilter(index % groupCount(shape)), qos: shape.qos };
+    const persistent = shape.persistentSubscribers;
+    return prepareHandshake({ clientId: `sub${index}`, persistent, subscription }, protocol);
+  });
+}
+
+/** Each millisecond, gives the messages that have come due to the publishers in turn. */
+function pace(publishers: Publisher[], perSecond: number): NodeJS.Timeout {
+  const startedAtMs = performance.now();
+  let allowed = 0;
+  return setInterval(() => {
+    const due = ((performance.now() - startedAtMs) / 1000) * perSecond;
+    for (; allowed < due; allowed++) publishers[allowed % publishers.length]?.allow(1);
+  }, 1);
+}
+
+/** A message lost at the end of a stream leaves no gap to notice, so wait for every one. */
+async function drain(publishers: Publisher[], fleet: Fleet): Promise<void> {
+  let outstanding = Number.POSITIVE_INFINITY;
+  let silentMs = 0;
+  while (outstanding > 0) {
+    await fleet.unlessFaulty(sleep(drainPollMs));
+    const undelivered = publishers.reduce((total, { sent, delivered }) => total + sent - delivered, 0);
+    const unacknowledged = publishers.reduce((total, publisher) => total + publisher.unacknowledged, 0);
+    silentMs = undelivered + unacknowledged < outstanding ? 0 : silentMs + drainPollMs;
+    outstanding = undelivered + unacknowledged;
+    if (silentMs >= lostAfterSilenceMs) {
+      throw new Error(
+        `lost: ${undelivered} messages never arrived, ${unacknowledged} were never acknowledged`,
+      );
+    }
+  }
+}
+
+/** Rejects unless every message reached each of its subscribers once and in order. */
+export async function runTraffic(shape: Shape, target: Target): Promise<Sample> {
+  const fleet = new Fleet(target);
+  const meter = new Meter(target.pids);
+  let pacer: NodeJS.Timeout | undefined;
+  try {
+    const receiving = await fleet.connect(subscriberHandshakes(shape, target.protocol));
+    const sending = await fleet.connect(publisherHandshakes(shape, target.protocol));
+    const publishers = sending.map((client, index) => new Publisher(client, index, shape, target.protocol));
+    for (const [index, client] of receiving.entries())
+      new Subscriber(client, index, shape, publishers, meter);
+
+    if (shape.pacePerSecond !== undefined) pacer = pace(publishers, shape.pacePerSecond);
+    else for (const publisher of publishers) publisher.allow(Number.POSITIVE_INFINITY);
+    await fleet.unlessFaulty(sleep(target.warmUpSeconds * 1000));
+    meter.start();
+    await fleet.unlessFaulty(sleep(target.seconds * 1000));
+    const sample = meter.read();
+
+    clearInterval(pacer);
+    for (const publisher of publishers) publisher.stop();
+    await drain(publishers, fleet);
+    return sample;
+  } finally {
+    clearInterval(pacer);
+    fleet.close();
+  }
+}

@@ -1,0 +1,11 @@
+import { coreLoads } from './core.js';
+import { durableLoads } from './durable.js';
+import type { Load } from './load.js';
+
+export const loads: Load[] = [...coreLoads, ...durableLoads];
+
+export function loadNamed(name: string): Load {
+  const load = loads.find((candidate) => candidate.name === name);
+  if (load === undefined) throw new Error(`no load is named ${JSON.stringify(name)}`);
+  return load;
+}

@@ -1,0 +1,84 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import { type Broker, scriptPath } from './brokers.js';
+import type { Job, Outcome } from './generate.js';
+import type { Protocol, Target, Transport } from './generator/target.js';
+import type { Load } from './loads/load.js';
+import { freePort, Site } from './site.js';
+
+/** Time for the generator to connect its clients and to wait for the last messages. */
+const setUpAllowanceSeconds = 90;
+
+export interface Plan {
+  brokers: Broker[];
+  protocols: Protocol[];
+  transport: Transport;
+  rounds: number;
+  warmUpSeconds: number;
+  seconds: number;
+  brokerCore: number;
+  generatorCore: number;
+  generatorFlags: string[];
+  /** Aborting it ends the current run, and no other starts. */
+  signal: AbortSignal;
+}
+
+export interface Run {
+  name: string;
+  variant?: string;
+  protocol: Protocol;
+  outcome: Outcome;
+}
+
+async function generate(job: Job, plan: Plan): Promise<Outcome> {
+  const node = [process.execPath, ...plan.generatorFlags, scriptPath('generate.js'), JSON.stringify(job)];
+  const limitSeconds = plan.warmUpSeconds + plan.seconds + setUpAllowanceSeconds;
+  try {
+    const { stdout } = await promisify(execFile)('taskset', ['-c', String(plan.generatorCore), ...node], {
+      timeout: Math.ceil(limitSeconds * 1000),
+      signal: plan.signal,
+    });
+    return JSON.parse(stdout);
+  } catch (error) {
+    const { killed, stderr, message } = error as Error & { killed?: boolean; stderr?: string };
+    return {
+      fault: killed ? `no result in ${limitSeconds} s` : `the generator failed: ${stderr || message}`,
+    };
+  }
+}
+
+async function runOnce(load: Load, broker: Broker, protocol: Protocol, plan: Plan): Promise<Outcome> {
+  const { transport, warmUpSeconds, seconds } = plan;
+  const site = new Site(await freePort(), transport, plan.brokerCore);
+  try {
+    const ca = transport === 'tls' ? site.makeCertificate() : undefined;
+    await broker.start(site, load);
+    const target: Target = {
+      port: site.port,
+      pids: site.pids,
+      transport,
+      protocol,
+      ca,
+      warmUpSeconds,
+      seconds,
+    };
+    return await generate({ load: load.name, target }, plan);
+  } catch (error) {
+    return { fault: (error as Error).message };
+  } finally {
+    await site.close();
+  }
+}
+
+/** Each round runs every broker once, so that a machine whose speed drifts treats them alike. */
+export async function* runRounds(load: Load, plan: Plan): AsyncGenerator<Run> {
+  for (let round = 0; round < plan.rounds; round++) {
+    for (const broker of plan.brokers) {
+      for (const protocol of plan.protocols.filter((wanted) => broker.protocols.includes(wanted))) {
+        const outcome = await runOnce(load, broker, protocol, plan);
+        if (plan.signal.aborted) return;
+        yield { name: broker.name, variant: broker.variant, protocol, outcome };
+      }
+    }
+  }
+}
