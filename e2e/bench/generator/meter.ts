@@ -42,7 +42,6 @@ export class Meter {
   }
 
   read(): Sample {
-    if (this.operations === 0) throw new Error('nothing was delivered in the measured time');
     const now = this.clocks();
     const elapsedMs = now.atMs - this.started.atMs;
     const brokerMs = now.brokerMs - this.started.brokerMs;

@@ -73,6 +73,7 @@ export async function runTraffic(shape: Shape, target: Target): Promise<Sample> 
     clearInterval(pacer);
     for (const publisher of publishers) publisher.stop();
     await drain(publishers, fleet);
+    if (sample.perSecond === 0) throw new Error('nothing was delivered in the measured time');
     return sample;
   } finally {
     clearInterval(pacer);
