@@ -85,6 +85,7 @@ export class Shell {
 
   private async start(): Promise<Serving> {
     const { monitoring, listeners } = this.config;
+    this.log.debug({ node: process.version, levels: this.logging.level }, 'starting');
     if (monitoring || listeners.some(({ metrics }) => metrics)) await this.metrics.load();
     if (monitoring) {
       const { openMonitoring } = await import('./telemetry/monitoring.js');

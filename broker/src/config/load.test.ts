@@ -1,0 +1,162 @@
+import { symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { stringify } from 'smol-toml';
+import { describe, expect, test } from 'vitest';
+import { type Files, tempDir } from '../../../e2e/support/owner.js';
+import { loadConfig } from './load.js';
+import { locate, mergeSources } from './sources.js';
+
+function load(main: string | Buffer, others: Files = {}) {
+  const dir = tempDir({ 'config.toml': main, ...others });
+  return { dir, config: loadConfig(join(dir, 'config.toml')) };
+}
+
+function errorOf(main: string | Buffer, others: Files = {}) {
+  const dir = tempDir({ 'config.toml': main, ...others });
+  try {
+    loadConfig(join(dir, 'config.toml'));
+  } catch (error) {
+    return (error as Error).message.replaceAll(`${dir}/`, '');
+  }
+  throw new Error('the configuration was accepted');
+}
+
+test('an empty file gives a loopback broker with bounded queues and no monitoring port', () => {
+  const { config } = load('');
+
+  expect(config.server).toMatchObject({
+    host: '127.0.0.1',
+    port: 1883,
+    max_queued_messages: 10_000,
+    max_queued_qos0_messages: 1000,
+    max_queued_bytes: 104_857_600,
+    max_session_expiry: 604_800,
+    sys_interval: 10,
+    watch_files: true,
+  });
+  expect(config.monitoring).toBeUndefined();
+  expect(load('[monitoring]').config.monitoring).toEqual({ host: '127.0.0.1', port: 9090 });
+});
+
+test('a file saved on Windows reads the same', () => {
+  const text = '# Küche\n[server]\nauto_id_prefix = "küche-"\nclientid_prefixes = [\n "a",\n]\n';
+
+  const { config } = load(`\ufeff${text.replaceAll('\n', '\r\n')}`);
+
+  expect(config).toEqual(load(text).config);
+  expect(config.server.auto_id_prefix).toBe('küche-');
+});
+
+test.each([
+  ['[server]\nmax_conections = 1', 'server.max_conections: unknown option; did you mean max_connections?'],
+  ['[server]\nMAX-QOS = 1', 'server.MAX-QOS: unknown option; did you mean max_qos?'],
+  ['[[listener]]\nport = 1', 'listener: unknown option; did you mean listeners?'],
+  ['[[listeners]]\nport = 1\nhelth = true', 'listeners[0].helth: unknown option; did you mean health?'],
+  ['sys_interval = 1', 'sys_interval: unknown option here; it belongs in [server]'],
+  [
+    '[logging]\ninclude_dir = "x"',
+    'logging.include_dir: unknown option here; it belongs in the top level, before the first table',
+  ],
+  ['[server]\nzzzzzzzz = 1', 'server.zzzzzzzz: unknown option'],
+  ['[server.__proto__]\nport = 1', 'server.__proto__: unknown option'],
+  ['[server]\nport = "1883"', 'server.port: must be a number, without quotes'],
+  ['[server]\nport = 1.5', 'server.port: must be a whole number'],
+  ['[server]\nport = 65536', 'server.port: must be at most 65535'],
+  ['[server]\nwrite_timeout = 0', 'server.write_timeout: must be at least 1'],
+  ['[server]\nsys_interval = 3000000', 'server.sys_interval: must be at most 2147483'],
+  ['[server]\nqueue_overflow = "x"', 'server.queue_overflow: must be "drop_newest" or "drop_oldest"'],
+  [
+    '[server]\nmax_session_expiry = "never"',
+    'server.max_session_expiry: must be a number of seconds up to 4294967295, or "unlimited"',
+  ],
+  ['[server.redirect]', 'server.redirect.server_reference: is required'],
+  ['[server]\npublish_rate_burst = 5', 'server.publish_rate_burst: needs max_publish_rate'],
+  [
+    '[server]\npublish_rate_grace = 5',
+    'server.publish_rate_grace: needs max_publish_rate or max_publish_bytes_rate',
+  ],
+  ['[logging]\nfile = ""', 'logging.file: must not be empty'],
+  ['[[server]]', 'server: must be a single table'],
+  ['server = 2020-01-01', 'server: must be a single table'],
+  ['[admin]\nsocket = "/x"', 'admin.socket: this version has no admin socket, so only "" (off) is valid'],
+])('%j is refused', (text, message) => {
+  expect(errorOf(text)).toBe(`config.toml: ${message}`);
+});
+
+test('a syntax error gives its line and quotes nothing', () => {
+  const message = errorOf('[server]\nhost = "s3cret\nport = 1');
+
+  expect(message).toMatch(/^config.toml: line 2, column \d+: /);
+  expect(message).not.toContain('s3cret');
+});
+
+test('a file in another encoding, or an enormous one, is refused with the cause', () => {
+  expect(errorOf(Buffer.from('\ufeff[server]', 'utf16le'))).toContain('UTF-8');
+  expect(errorOf(Buffer.alloc(17 << 20, '#'))).toContain('larger than the limit');
+});
+
+describe('include_dir', () => {
+  const main = 'include_dir = "conf.d"\n[server]\nport = 1\nmax_qos = 1\n[[listeners]]\nport = 10';
+
+  test('extends tables, appends arrays and replaces values, in name order', () => {
+    const { config, dir } = load(main, {
+      'conf.d/b.toml': '[server]\nport = 3\n[[listeners]]\nport = 30\n[logging]\nfile = "log/x"',
+      'conf.d/a.toml': '[server]\nport = 2\n[[listeners]]\nport = 20',
+      'conf.d/c.toml.bak': 'junk',
+      'conf.d/._a.toml': 'junk',
+    });
+
+    expect(config.server).toMatchObject({ port: 3, max_qos: 1 });
+    expect(config.listeners.map(({ port }) => port)).toEqual([10, 20, 30]);
+    expect(config.logging.file).toBe(join(dir, 'log/x'));
+  });
+
+  test('may hold the main file and symbolic links', () => {
+    const dir = tempDir({
+      'config.toml': 'include_dir = "."\n[[listeners]]\nport = 10',
+      '..data/x.toml': '[[listeners]]\nport = 20',
+    });
+    symlinkSync('..data/x.toml', join(dir, 'x.toml'));
+
+    expect(loadConfig(join(dir, 'config.toml')).listeners.map(({ port }) => port)).toEqual([10, 20]);
+  });
+
+  test.each([
+    ['[[listeners]]\nport = -1', 'listeners[0].port: must be at least 0'],
+    ['[server]\nmax_qos = 3', 'server.max_qos: must be at most 2'],
+    ['[server.redirect]', 'server.redirect.server_reference: is required'],
+    ['[listeners]\nport = 2', 'listeners: is a table here, but an array in an earlier file'],
+    ['include_dir = "x"', 'include_dir: works only in the main file'],
+  ])('%j is blamed on the file that holds it', (text, message) => {
+    const later = '[server]\nport = 5\n[[listeners]]\nport = 50';
+
+    expect(errorOf(main, { 'conf.d/a.toml': text, 'conf.d/b.toml': later })).toBe(`conf.d/a.toml: ${message}`);
+  });
+
+  test('must exist', () => {
+    expect(errorOf(main)).toMatch(/^config.toml: include_dir: cannot list it: ENOENT/);
+  });
+
+  test('every merged entry is traced to its file and its index there', () => {
+    fc.assert(
+      fc.property(fc.array(fc.nat(4), { maxLength: 6 }), (lengths) => {
+        const sources = lengths.map((length, number) => {
+          const file = `${number}.toml`;
+          const list = Array.from({ length }, (_, index) => ({ file, option: `list[${index}].file` }));
+          return { file, values: { list } };
+        });
+        const merged = (mergeSources(sources).list ?? []) as object[];
+        expect(merged).toEqual(sources.flatMap(({ values }) => values.list));
+        expect(merged.map((_, index) => locate(sources, ['list', index, 'file']))).toEqual(merged);
+      }),
+      { seed: 1 },
+    );
+  });
+});
+
+test('no more than ten problems are listed', () => {
+  const server = Object.fromEntries(Array.from({ length: 500 }, (_, index) => [`wrong${index}`, 1]));
+
+  expect(errorOf(stringify({ server })).split('\n')).toHaveLength(10);
+});

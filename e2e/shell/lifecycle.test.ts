@@ -1,0 +1,83 @@
+import { once } from 'node:events';
+import { createServer, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { startBroker, tempDir, unique, until } from '../support/index.js';
+import { datagramReceiver } from './datagrams.js';
+
+test.each([
+  ['SIGTERM', () => join(tempDir(), 'notify')],
+  ['SIGINT', () => `@${unique()}`],
+] as const)('%s tells clients and systemd, and exits with 0', async (signal, socketPath) => {
+  const NOTIFY_SOCKET = socketPath();
+  const systemd = await datagramReceiver(NOTIFY_SOCKET);
+  systemd.read();
+  const broker = await startBroker({}, { env: { NOTIFY_SOCKET } });
+  const client = await broker.connect();
+  await broker.open();
+  await broker.get('/healthz');
+
+  expect(await broker.stop(signal)).toBe(0);
+
+  expect(await client.waitForClose()).toMatchObject([{ cmd: 'disconnect', reasonCode: 0x8b }]);
+  expect(broker.logs.at(-1)?.msg).toBe('stopped');
+  expect(broker.stderr).toBe('');
+  await expect.poll(() => systemd.messages).toEqual(['READY=1\nSTATUS=Serving', 'STOPPING=1']);
+});
+
+/** A broker whose start is waiting for its JSON Web Key Set. */
+async function startingBroker() {
+  const issuer = createServer().listen(0, '127.0.0.1');
+  onTestFinished(() => void issuer.close().closeAllConnections());
+  await once(issuer, 'listening');
+  const jwks_url = `http://127.0.0.1:${(issuer.address() as AddressInfo).port}/`;
+  const request = once(issuer, 'request');
+  const auth = { enabled: true, jwt: { jwks_url, algorithms: ['ES256'] } };
+  const broker = await startBroker({ auth }, { waitForReady: false });
+  const response: ServerResponse = (await request)[1];
+  return { broker, finishStart: () => response.end('{"keys":[]}') };
+}
+
+test('while starting, the broker is alive but not ready, and a SIGHUP waits', async () => {
+  const { broker, finishStart } = await startingBroker();
+
+  broker.signal('SIGHUP');
+  const alive = await broker.get('/healthz');
+  expect([alive.status, await alive.json()]).toMatchObject([200, { status: 'starting' }]);
+  expect((await broker.get('/healthz?ready')).status).toBe(503);
+  finishStart();
+
+  await broker.waitForLog('reload finished');
+  const order = broker.logs.map(({ msg }) => msg).filter((msg) => msg === 'ready' || msg === 'reload finished');
+  expect(order).toEqual(['ready', 'reload finished']);
+  expect((await broker.get('/healthz?ready')).status).toBe(200);
+});
+
+test('SIGTERM does not wait for a start', async () => {
+  const { broker } = await startingBroker();
+
+  expect(await broker.stop()).toBe(0);
+  expect(broker.logs.map(({ msg }) => msg)).not.toContain('ready');
+});
+
+test('a changed file is loaded by itself, or with watch_files off by SIGHUP, and shows in the digest', async () => {
+  const start = (watch_files: boolean) =>
+    startBroker({ server: { watch_files }, auth: { acl_file: 'acl' } }, { files: { acl: 'topic a' } });
+  const [watching, manual] = await Promise.all([start(true), start(false)]);
+  const digestOf = async (broker: typeof manual) => (await (await broker.get('/healthz')).json()).digest;
+  const before = await Promise.all([digestOf(watching), digestOf(manual)]);
+
+  for (const broker of [manual, watching]) broker.writeFiles({ acl: 'topic b' });
+  await until(async () => (await digestOf(watching)) !== before[0]);
+  expect(await (await watching.connect()).subscribe('b')).toBe(0);
+
+  watching.writeFiles({ acl: 'nonsense' });
+  await until(() => watching.metric('reload_failed_items'));
+  expect(await (await watching.connect()).subscribe('b')).toBe(0);
+
+  expect(await digestOf(manual)).toBe(before[1]);
+  manual.signal('SIGHUP');
+  expect(await manual.waitForLog('reloaded')).toMatchObject({ item: 'acl-file', path: manual.path('acl') });
+  expect(await (await manual.connect()).subscribe('b')).toBe(0);
+});
