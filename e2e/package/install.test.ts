@@ -25,7 +25,11 @@ async function expectToServe(command: string, args: string[], cwd: string) {
   const port = await freePort();
   const options = ['-c', join(tempDir({ 'empty.toml': '' }), 'empty.toml'), '-l', `127.0.0.1:${port}`];
   // In a group of its own, so that a broker under npm ends with it.
-  const child = spawn(command, [...args, ...options], { cwd, detached: true, stdio: ['ignore', 'pipe', 'inherit'] });
+  const child = spawn(command, [...args, ...options], {
+    cwd,
+    detached: true,
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
   onTestFinished(() => {
     if (child.pid !== undefined && child.exitCode === null) process.kill(-child.pid, 'SIGKILL');
   });
@@ -47,7 +51,12 @@ test('a fresh clone starts after npm ci, and its tarball installs and serves', a
   await expectToServe('npm', ['start', '--'], clone);
 
   await succeed('npm', ['pack', '--pack-destination', prefix], clone, env);
-  await succeed('npm', ['install', '--global', '--prefix', prefix, `./${readdirSync(prefix)[0]}`], prefix, env);
+  await succeed(
+    'npm',
+    ['install', '--global', '--prefix', prefix, `./${readdirSync(prefix)[0]}`],
+    prefix,
+    env,
+  );
   await expectToServe(join(prefix, 'bin/mercuriod'), [], prefix);
   expect(readdirSync(join(prefix, 'lib/node_modules/mercurio/dist'))).toEqual(['broker']);
 });

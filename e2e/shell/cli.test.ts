@@ -22,7 +22,10 @@ describe.concurrent('mercuriod', () => {
 
   test.for([
     [['-c', 'absent.toml'], /^Error: absent.toml: .*ENOENT.*\n$/],
-    [['-c', 'typo.toml'], /^Error: typo.toml: server.prot: .* port\?\nError: typo.toml: server.max_qos: .*\n$/],
+    [
+      ['-c', 'typo.toml'],
+      /^Error: typo.toml: server.prot: .* port\?\nError: typo.toml: server.max_qos: .*\n$/,
+    ],
     [['--check', '-c', 'log.toml'], /^Error: .*no\/x.log: cannot write logging.file: ENOENT.*\n$/],
     [['-c', 'log.toml', '-l', 'localhost:70000'], /^Error: --listen: server.port: must be at most 65535\n$/],
     [['-l', '1883'], /^Error: .*Write it like 0.0.0.0:1883.*\n$/],

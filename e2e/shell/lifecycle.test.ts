@@ -49,7 +49,9 @@ test('while starting, the broker is alive but not ready, and a SIGHUP waits', as
   finishStart();
 
   await broker.waitForLog('reload finished');
-  const order = broker.logs.map(({ msg }) => msg).filter((msg) => msg === 'ready' || msg === 'reload finished');
+  const order = broker.logs
+    .map(({ msg }) => msg)
+    .filter((msg) => msg === 'ready' || msg === 'reload finished');
   expect(order).toEqual(['ready', 'reload finished']);
   expect((await broker.get('/healthz?ready')).status).toBe(200);
 });

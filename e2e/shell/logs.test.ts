@@ -67,7 +67,9 @@ test.each(['stalled', 'closed'])('the broker serves and stops with its output %s
 test('syslog gets each line with its priority, in order, also after a stall', async () => {
   const path = join(tempDir(), 'log');
   const daemon = await datagramReceiver(path);
-  const log = new Logging({ level: 'info', connection_messages: true }, [syslog(path, asText)]).logs('session');
+  const log = new Logging({ level: 'info', connection_messages: true }, [syslog(path, asText)]).logs(
+    'session',
+  );
 
   for (let index = 0; index < 1000; index++) log.info({ index }, 'line');
   log.error({ long: 'x'.repeat(500_000) }, 'last');

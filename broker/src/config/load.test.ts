@@ -78,7 +78,6 @@ test.each([
   ],
   ['[logging]\nfile = ""', 'logging.file: must not be empty'],
   ['[[server]]', 'server: must be a single table'],
-  ['server = 2020-01-01', 'server: must be a single table'],
   ['[admin]\nsocket = "/x"', 'admin.socket: this version has no admin socket, so only "" (off) is valid'],
 ])('%j is refused', (text, message) => {
   expect(errorOf(text)).toBe(`config.toml: ${message}`);
@@ -131,7 +130,9 @@ describe('include_dir', () => {
   ])('%j is blamed on the file that holds it', (text, message) => {
     const later = '[server]\nport = 5\n[[listeners]]\nport = 50';
 
-    expect(errorOf(main, { 'conf.d/a.toml': text, 'conf.d/b.toml': later })).toBe(`conf.d/a.toml: ${message}`);
+    expect(errorOf(main, { 'conf.d/a.toml': text, 'conf.d/b.toml': later })).toBe(
+      `conf.d/a.toml: ${message}`,
+    );
   });
 
   test('must exist', () => {

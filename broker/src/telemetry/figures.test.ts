@@ -25,7 +25,13 @@ test('an added figure appears in both places until it is taken out', async () =>
   let sent = 3;
 
   const remove = figures.add([
-    { topic: 'link/sent', metric: 'link_sent_total', labels: { link: 'a"b' }, help: 'Sent', read: () => sent },
+    {
+      topic: 'link/sent',
+      metric: 'link_sent_total',
+      labels: { link: 'a"b' },
+      help: 'Sent',
+      read: () => sent,
+    },
   ]);
   vi.advanceTimersByTime(3000);
   expect(await metrics.render()).toContain('counter\nmercurio_link_sent_total{link="a\\"b"} 3\n');
@@ -39,16 +45,19 @@ test('an added figure appears in both places until it is taken out', async () =>
   expect(published).toEqual(['$SYS/broker/link/sent=3', '$SYS/broker/link/sent=4', '$SYS/broker/link/sent=']);
 });
 
-test.each([1, 10, 60])('a steady rate reaches 1 - 1/e of itself in one window, read every %i s', (seconds) => {
-  const stats = new Stats();
-  let nowMs = 0;
-  const figure = loadFigures(stats, () => nowMs).find(({ topic }) => topic === 'load/messages/sent/5min');
+test.each([1, 10, 60])(
+  'a steady rate reaches 1 - 1/e of itself in one window, read every %i s',
+  (seconds) => {
+    const stats = new Stats();
+    let nowMs = 0;
+    const figure = loadFigures(stats, () => nowMs).find(({ topic }) => topic === 'load/messages/sent/5min');
 
-  while (nowMs < 300_000) {
-    nowMs += seconds * 1000;
-    stats.messagesSent += seconds * 10;
-    figure?.read();
-  }
+    while (nowMs < 300_000) {
+      nowMs += seconds * 1000;
+      stats.messagesSent += seconds * 10;
+      figure?.read();
+    }
 
-  expect(figure?.text?.()).toBe('379.27');
-});
+    expect(figure?.text?.()).toBe('379.27');
+  },
+);
