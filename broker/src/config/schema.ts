@@ -1,22 +1,28 @@
 import { z } from 'zod';
 import { filePath } from './fields.js';
 import { adminSection } from './sections/admin.js';
+import { authSection, checkAccess } from './sections/auth.js';
 import { listenersSection } from './sections/listeners.js';
 import { loggingSection } from './sections/logging.js';
+import { managementSection } from './sections/management.js';
 import { monitoringSection } from './sections/monitoring.js';
 import { serverSection } from './sections/server.js';
 
 /** Gives the validation, the types, the reference in the docs and the sample file. */
-export const configSchema = z.strictObject({
-  include_dir: filePath
-    .optional()
-    .describe('Directory of further `*.toml` files, merged into this one in the order of their names.')
-    .meta({ examples: ['/etc/mercurio/conf.d'] }),
-  server: serverSection,
-  listeners: listenersSection,
-  logging: loggingSection,
-  monitoring: monitoringSection,
-  admin: adminSection,
-});
+export const configSchema = z
+  .strictObject({
+    include_dir: filePath
+      .optional()
+      .describe('Directory of further `*.toml` files, merged into this one in the order of their names.')
+      .meta({ examples: ['/etc/mercurio/conf.d'] }),
+    server: serverSection,
+    auth: authSection,
+    listeners: listenersSection,
+    logging: loggingSection,
+    monitoring: monitoringSection,
+    management: managementSection,
+    admin: adminSection,
+  })
+  .superRefine(checkAccess);
 
 export type Config = z.output<typeof configSchema>;

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { ListenerSettings } from '../../session/settings.js';
 import { bytes, count, filePath, host, port, refuse, requireCompanions, seconds, text } from '../fields.js';
+import { listenerAuthSection } from './auth.js';
 import { enabledTls, type TlsSettings, tlsSection } from './tls.js';
 
 const LOOPBACK = '127.0.0.1';
@@ -140,6 +141,7 @@ const listenerOptions = z.strictObject({
     .default(false)
     .describe('The verified user name replaces the client id. Anonymous clients are refused.'),
   tls: tlsSection.optional().describe('TLS for this listener.'),
+  auth: listenerAuthSection,
 });
 
 type ListenerEntry = z.output<typeof listenerOptions>;
