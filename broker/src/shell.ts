@@ -10,7 +10,7 @@ import { Stats } from './session/stats.js';
 import { Figures, processFigures, statsFigures } from './telemetry/figures.js';
 import { loadFigures } from './telemetry/load-averages.js';
 import { checkLogging, type Logging, openLogging } from './telemetry/logging.js';
-import { Metrics } from './telemetry/metrics.js';
+import type { Metrics } from './telemetry/metrics.js';
 import type { Health, Monitoring } from './telemetry/monitoring.js';
 import { systemdNotifier } from './telemetry/systemd.js';
 import { VERSION } from './version.js';
@@ -21,6 +21,7 @@ const LAST_WORDS_MS = 1000;
 /** The process around the serving broker: its files, logs, HTTP port and signals. */
 export class Shell {
   private status: Health['status'] = 'starting';
+  private metrics: Promise<Metrics> | undefined;
   private monitoring: Monitoring | undefined;
   private readonly config: Config;
   private readonly logging: Logging;
@@ -28,7 +29,6 @@ export class Shell {
   private readonly reloader: Reloader;
   private readonly stats = new Stats();
   private readonly figures = new Figures();
-  private readonly metrics = new Metrics(this.figures);
   private readonly checking: boolean;
 
   constructor(config: Config, options: { checking: boolean; verbose: boolean }) {
@@ -48,12 +48,14 @@ export class Shell {
 
   /** Reads every file that the configuration names, and binds nothing: all of `--check`. */
   async load(): Promise<Lasting> {
-    const { config, stats, figures, metrics, checking } = this;
+    const { config, stats, figures, checking } = this;
+    const servesMetrics = config.monitoring !== undefined || config.listeners.some(({ metrics }) => metrics);
+    const metrics = servesMetrics ? (await this.loadMetrics()).registry : undefined;
     const { logs } = this.logging;
     const shared = { logs, registerReloadable: this.reloader.register };
-    const listeners = await prepareListeners(config, { ...shared, metrics: metrics.registry });
+    const listeners = await prepareListeners(config, { ...shared, metrics });
     const access = await loadAccess(config, { ...shared, checking });
-    return { config, logs, stats, figures, listeners, access, renderMetrics: metrics.render };
+    return { config, logs, stats, figures, listeners, access, renderMetrics: this.renderMetrics };
   }
 
   /** Serves until a signal says to stop. */
@@ -84,20 +86,27 @@ export class Shell {
   }
 
   private async start(): Promise<Serving> {
-    const { monitoring, listeners } = this.config;
+    const { monitoring } = this.config;
     this.log.debug({ node: process.version, levels: this.logging.level }, 'starting');
-    if (monitoring || listeners.some(({ metrics }) => metrics)) await this.metrics.load();
     if (monitoring) {
       const { openMonitoring } = await import('./telemetry/monitoring.js');
       this.monitoring = await openMonitoring(monitoring, {
         health: (): Health => this.health(),
-        renderMetrics: this.metrics.render,
+        renderMetrics: this.renderMetrics,
       });
       const { address, port } = this.monitoring.address;
       this.log.info({ address, port }, 'serving /healthz and /metrics');
     }
     return serve(await this.load());
   }
+
+  /** The library is heavy, so a broker that serves no metrics never loads it. */
+  private loadMetrics(): Promise<Metrics> {
+    this.metrics ??= import('./telemetry/metrics.js').then(({ Metrics }) => new Metrics(this.figures));
+    return this.metrics;
+  }
+
+  private readonly renderMetrics = async (): Promise<string> => (await this.loadMetrics()).render();
 
   private health(): Health {
     return {

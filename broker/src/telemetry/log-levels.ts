@@ -6,6 +6,7 @@ export const LOG_MODULES: readonly string[] = [
   'session',
   'connections',
   'listeners',
+  'tls',
   'access',
   'admin',
   'storage',
@@ -18,7 +19,6 @@ const RUST_NAMES: ReadonlyMap<string, string> = new Map([
   ['server', ''],
   ['bridge', 'bridges'],
   ['listener', 'listeners'],
-  ['tls', 'listeners'],
   ['auth', 'access'],
   ['acl', 'access'],
 ]);

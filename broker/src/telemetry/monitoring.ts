@@ -1,6 +1,6 @@
 import type { AddressInfo } from 'node:net';
 import { fastify } from 'fastify';
-import { METRICS_CONTENT_TYPE } from './metrics.js';
+import { prometheusContentType } from 'prom-client';
 
 export interface Health {
   readonly status: 'starting' | 'ok' | 'stopping';
@@ -41,7 +41,7 @@ export async function openMonitoring(
     return reply.code(isUnready ? 503 : 200).send(health);
   });
   app.get('/metrics', async (_request, reply) =>
-    reply.type(METRICS_CONTENT_TYPE).send(await broker.renderMetrics()),
+    reply.type(prometheusContentType).send(await broker.renderMetrics()),
   );
   try {
     await app.listen({ host, port });
