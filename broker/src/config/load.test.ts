@@ -90,6 +90,10 @@ test('a syntax error gives its line and quotes nothing', () => {
   expect(message).not.toContain('s3cret');
 });
 
+test.each(['port =\u00a01', 'host = “::”'])('pasted text such as %j is named as the cause', (line) => {
+  expect(errorOf(`[server]\n${line}`)).toMatch(/line 2, .*no-break space or a typographic quote$/);
+});
+
 test('a file in another encoding, or an enormous one, is refused with the cause', () => {
   expect(errorOf(Buffer.from('\ufeff[server]', 'utf16le'))).toContain('UTF-8');
   expect(errorOf(Buffer.alloc(17 << 20, '#'))).toContain('larger than the limit');

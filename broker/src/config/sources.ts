@@ -13,6 +13,8 @@ export interface Source {
 }
 
 const MAX_FILE_BYTES = 16 * 1024 * 1024;
+/** What web pages and word processors put in place of spaces and quotes. */
+const LOOKALIKES = /[\u00a0\u202f\u2018-\u201e]/;
 
 /** The main file, then those of its `include_dir`. */
 export function readSources(file: string): Source[] {
@@ -44,13 +46,18 @@ function readSource(file: string): Source {
   if ((statSync(file, { throwIfNoEntry: false })?.size ?? 0) > MAX_FILE_BYTES) {
     throw new ConfigError({ file }, `is larger than the limit of ${MAX_FILE_BYTES} bytes`);
   }
+  const text = readText(file);
   try {
-    return { file, values: parse(readText(file)) };
+    return { file, values: parse(text) };
   } catch (cause) {
     if (!(cause instanceof TomlError)) throw cause;
     // The rest of the message quotes the lines around the fault, which may hold a password.
     const [problem = ''] = cause.message.split('\n');
-    throw new ConfigError({ file, option: `line ${cause.line}, column ${cause.column}` }, problem, { cause });
+    const isPasted = LOOKALIKES.test(text.split('\n')[cause.line - 1] ?? '');
+    const hint = isPasted ? '; the line holds a no-break space or a typographic quote' : '';
+    throw new ConfigError({ file, option: `line ${cause.line}, column ${cause.column}` }, problem + hint, {
+      cause,
+    });
   }
 }
 
