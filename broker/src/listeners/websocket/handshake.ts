@@ -59,8 +59,12 @@ export async function webSocketHandshake(listener: Gate, context: WebSocketConte
 
   const server = createServer((request: IncomingMessage, response: ServerResponse): void => {
     const client = clients.get(request.socket);
-    // Only the first request counts: one pipelined behind it would never be answered.
-    if (client === undefined || !clients.delete(request.socket)) return;
+    // A connection gets one answer, so requests pipelined behind it would only pile up.
+    if (client === undefined) {
+      request.socket.destroy();
+      return;
+    }
+    clients.delete(request.socket);
     // A download may take its time, but not stand still.
     client.stopHandshakeTimer();
     request.socket.setTimeout(settings.connect_timeout * 1000);
