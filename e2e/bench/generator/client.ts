@@ -1,7 +1,8 @@
 import { generate, type Packet, parser, type QoS } from 'mqtt-packet';
-import { type Link, type LinkEvents, openLink } from './link.js';
+import type { Link, LinkEvents } from './link.js';
 import { type PacketReceiver, PacketSplitter } from './packets.js';
 import type { Protocol, Target } from './target.js';
+import { openLink } from './transports.js';
 
 /** Longer than any run, so the broker keeps its timer and no client has to ping. */
 const keepAliveSeconds = 600;
@@ -72,7 +73,7 @@ export class Client implements LinkEvents, PacketReceiver {
     this.handshake = handshake;
     this.onReady = onReady;
     this.onFault = onFault;
-    this.link = openLink(target, this);
+    this.link = openLink[target.transport](target, this);
   }
 
   handOverTo(receiver: PacketReceiver): void {

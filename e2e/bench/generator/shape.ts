@@ -39,5 +39,5 @@ export function groupFilter(group: number): string {
 /** 40 bytes long. */
 export function firstTopic(group: number, publisher: number): string {
   const name = `p${String(publisher).padStart(4, '0')}`;
-  return `${groupPrefix(group)}/${name}/sensors/readings/${'0'.repeat(topicDigits)}`;
+  return `${groupPrefix(group)}/${name}/sensors-readings/${'0'.repeat(topicDigits)}`;
 }
