@@ -55,13 +55,27 @@ export function describeRun(run: Run, headline: Figure): string {
   return `${labelOf(run)}, MQTT ${run.protocol}: ${result}`;
 }
 
+/** A full generator alone proves nothing: when it has time to spare, it spends it on smaller reads and writes. */
+function heldBackByGenerator({ median }: Row): boolean {
+  return median.generatorCpuShare > 0.9 && median.brokerCpuShare < 0.9;
+}
+
+function remarks({ runs, rows, headline }: Summary): string[] {
+  const faults = runs.filter((run) => 'fault' in run.outcome).map((run) => describeRun(run, headline));
+  const heldBack = rows
+    .filter((row) => headline === 'perSecond' && heldBackByGenerator(row))
+    .map((row) => `${labelOf(row)}, MQTT ${row.protocol}: the generator set this rate; compare CPU µs each`);
+  return [...faults, ...heldBack];
+}
+
 export function loadSection(summary: Summary): string {
-  const faults = summary.runs.filter((run) => 'fault' in run.outcome);
   const parts = [
     `## ${summary.load}`,
     `${summary.description}. Ratios are of ${figures[summary.headline].title}.`,
     summary.rows.length > 0 && rowsTable(summary),
-    faults.map((run) => `- ${describeRun(run, summary.headline)}`).join('\n'),
+    remarks(summary)
+      .map((remark) => `- ${remark}`)
+      .join('\n'),
   ];
   return `${parts.filter(Boolean).join('\n\n')}\n`;
 }

@@ -46,3 +46,18 @@ test('a voided run is reported and meets no floor', () => {
   expect(loadSection(summary)).toContain('mercurio, MQTT 3.1.1: does not count: "lost: 1"');
   expect(floorsSection([summary])).toContain('not measured');
 });
+
+test.each([
+  [0.5, true],
+  [0.99, false],
+])(
+  'with a full generator and the broker at %d of its core, a remark on the rate: %s',
+  (brokerCpuShare, shown) => {
+    const sample = { perSecond: 1000, generatorCpuShare: 1, brokerCpuShare };
+    const summary = summarize(loadNamed('fan-in'), 'tcp', [
+      { name: 'mercurio', protocol: '3.1.1', outcome: { sample } },
+    ]);
+
+    expect(loadSection(summary).includes('the generator set this rate')).toBe(shown);
+  },
+);
