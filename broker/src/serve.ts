@@ -33,6 +33,7 @@ export async function serve(lasting: Lasting): Promise<Serving> {
     rulesChanged: (): void => broker.rulesChanged(),
   });
   const broker: Broker = new Broker({ settings: config.server, logs, stats, access });
+  broker.start();
   const stopSysTopics = publishSysTopics(figures, config.server.sys_interval, (topic, text) =>
     broker.publish({ vhost: DEFAULT_VHOST, topic, payload: Buffer.from(text), qos: 0, retain: true }),
   );

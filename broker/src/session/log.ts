@@ -24,15 +24,19 @@ export class ThrottledLog {
     this.log = log;
   }
 
+  /** Whether `warn` would leave this message out now. If so, it counts as left out. */
+  suppresses(message: string): boolean {
+    const last = this.recent.get(message);
+    if (last === undefined || performance.now() >= last.quietUntilMs) return false;
+    last.suppressed++;
+    return true;
+  }
+
   /** The message must be a constant: it is the key. */
   warn(fields: object, message: string): void {
-    const nowMs = performance.now();
-    const last = this.recent.get(message);
-    if (last !== undefined && nowMs < last.quietUntilMs) {
-      last.suppressed++;
-      return;
-    }
-    this.recent.set(message, { quietUntilMs: nowMs + QUIET_PERIOD_MS, suppressed: 0 });
-    this.log.warn(last?.suppressed ? { ...fields, suppressed: last.suppressed } : fields, message);
+    if (this.suppresses(message)) return;
+    const suppressed = this.recent.get(message)?.suppressed;
+    this.recent.set(message, { quietUntilMs: performance.now() + QUIET_PERIOD_MS, suppressed: 0 });
+    this.log.warn(suppressed ? { ...fields, suppressed } : fields, message);
   }
 }

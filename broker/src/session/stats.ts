@@ -39,3 +39,12 @@ export class Stats {
   storagePauses = 0;
   readonly dropped = Object.fromEntries(DROP_CAUSES.map((cause) => [cause, 0])) as Record<DropCause, number>;
 }
+
+/** Clears what describes a broker that has stopped. Counters run on for the life of the process. */
+export function resetGauges(stats: Stats): void {
+  stats.sessions = 0;
+  stats.subscriptions = 0;
+  stats.retainedMessages = 0;
+  stats.messagesQueued = 0;
+  stats.memoryUsedBytes = 0;
+}

@@ -2,7 +2,8 @@
 export interface Transport {
   /**
    * Returns true when every byte has left the process, so the buffers may be reused. Otherwise they
-   * stay lent, and nothing more is written, until the transport calls `drained`.
+   * stay lent until the transport calls `drained`, and only last words before `end` may follow.
+   * It never calls back into the connection before it returns.
    */
   write(parts: readonly Buffer[]): boolean;
   pause(): void;
