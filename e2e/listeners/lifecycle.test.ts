@@ -30,7 +30,14 @@ async function prepare(config: object) {
       renderMetrics: () => '',
       accept: (_transport, _settings, peer) => {
         peers.push(peer);
-        return { received: ignore, drained: ignore, closed: ignore, disconnect: ignore, loggedIn: true };
+        return {
+          received: ignore,
+          drained: ignore,
+          holding: ignore,
+          closed: ignore,
+          disconnect: ignore,
+          loggedIn: true,
+        };
       },
     });
     onTestFinished(() => opened.close());

@@ -130,11 +130,11 @@ describe('client certificates', async () => {
 
   test("the Common Name replaces CONNECT's user name, on TLS and WSS", async () => {
     const options = { ca, ...device };
-    for (const stream of [
-      openTls(broker.port, options),
-      openWebSocket(`wss://127.0.0.1:${websocket_port}`, options),
+    for (const open of [
+      () => openTls(broker.port, options),
+      () => openWebSocket(`wss://127.0.0.1:${websocket_port}`, options),
     ]) {
-      const client = await logIn(stream, { username: 'admin' });
+      const client = await logIn(open(), { username: 'admin' });
       expect(await loginLine(broker, client)).toMatchObject({ username: 'd1, left' });
     }
   });

@@ -127,7 +127,7 @@ describe('limits', () => {
     await client.expectClose(0x95);
   });
 
-  test('unfinished messages share a quarter of max_memory_bytes, and the largest gives way', async () => {
+  test('unfinished messages share a quarter of max_memory_bytes, and the longest stalled gives way', async () => {
     const hoard = async (bytes: number) => {
       const { socket, stream } = await openFramed(port);
       const client = await logIn(stream);
@@ -136,9 +136,9 @@ describe('limits', () => {
     };
     const modest = await hoard(1000);
     const hoarders = await Promise.all([1, 2, 3, 4, 5].map(() => hoard(1.75 * MIB)));
-    await (await until(() => hoarders.find(({ closed }) => closed))).expectClose(0x97);
+    await (await until(() => hoarders.find(({ closed }) => closed))).expectClose(0x89);
     const busy = await logIn(openWebSocket(port));
-    for (let sent = 0; sent < 20; sent++) await busy.publish('whole', Buffer.alloc(MIB / 2));
+    for (let sent = 0; sent < 40; sent++) await busy.publish('whole', Buffer.alloc(MIB / 4));
     expect([modest, ...hoarders].filter(({ closed }) => closed)).toHaveLength(1);
     expect(modest.closed).toBe(false);
   });

@@ -1,5 +1,6 @@
 import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
 import type { ResolvedListener } from '../config/sections/listeners.js';
+import { TokenBucket } from '../session/connection/rate-limit.js';
 import { type Log, ThrottledLog } from '../session/log.js';
 import type { Transport, TransportEvents } from '../session/transport.js';
 import { addressMatcher, plainAddress } from './address.js';
@@ -10,7 +11,7 @@ import type { Occupancy } from './occupancy.js';
 import { readProxyHeader } from './proxy-header.js';
 import { attachSocket } from './socket-transport.js';
 import type { ServerTls } from './tls/server-tls.js';
-import type { WebSocketContext } from './websocket/handshake.js';
+import type { RenderMetrics } from './websocket/http-routes.js';
 
 export interface PreparedListener {
   readonly settings: ResolvedListener;
@@ -19,7 +20,8 @@ export interface PreparedListener {
 }
 
 /** What all listeners share while they are open. */
-export interface ListenerContext extends WebSocketContext {
+export interface ListenerContext {
+  readonly renderMetrics: RenderMetrics;
   readonly accept: Accept;
   readonly log: Log;
   readonly occupancy: Occupancy;
@@ -40,8 +42,8 @@ export class Listener implements Gate {
   private readonly isPlain: boolean;
   private readonly isProxy: ((address: string) => boolean) | undefined;
   private readonly forget: (this: Socket) => void;
-  private allowance = Infinity;
-  private allowanceAtMs = 0;
+  private readonly rate: TokenBucket | undefined;
+  private rateRefilledAtMs = 0;
   private emptied: (() => void) | undefined;
   /** What follows the PROXY header, if there is one. */
   private handshake: Handshake = (client, stream) => {
@@ -54,6 +56,8 @@ export class Listener implements Gate {
     this.warnings = new ThrottledLog(context.log);
     this.isPlain = !settings.proxy_protocol && !settings.tls && settings.protocol === 'mqtt';
     this.isProxy = settings.proxy_from && addressMatcher(settings.proxy_from);
+    const { max_connection_rate: rate, connection_rate_burst: burst } = settings;
+    this.rate = rate === undefined ? undefined : new TokenBucket(rate, burst);
     this.server = createServer({ noDelay: true }, (socket) => this.admit(socket));
     const listener = this;
     // One function for every socket, which it knows by `this`.
@@ -65,17 +69,13 @@ export class Listener implements Gate {
   static async open({ settings, tls, bind }: PreparedListener, context: ListenerContext): Promise<Listener> {
     const listener = new Listener(settings, context);
     if (settings.protocol === 'websocket') {
-      listener.handshake = await (await import('./websocket/handshake.js')).webSocketHandshake(
-        listener,
-        context,
-      );
+      const { webSocketHandshake } = await import('./websocket/handshake.js');
+      listener.handshake = await webSocketHandshake(listener, context.renderMetrics);
     }
-    if (tls)
-      listener.handshake = (await import('./tls/handshake.js')).tlsHandshake(
-        tls,
-        listener,
-        listener.handshake,
-      );
+    if (tls) {
+      const { tlsHandshake } = await import('./tls/handshake.js');
+      listener.handshake = tlsHandshake(tls, listener, listener.handshake);
+    }
     try {
       await bind(listener.server);
     } catch (error) {
@@ -165,13 +165,11 @@ export class Listener implements Gate {
   }
 
   private isWithinRate(nowMs: number): boolean {
-    const { max_connection_rate: rate, connection_rate_burst: burst } = this.settings;
-    if (rate === undefined) return true;
-    const earned = ((nowMs - this.allowanceAtMs) / 1000) * rate;
-    this.allowance = Math.min(this.allowance + earned, burst ?? Math.max(1, rate));
-    this.allowanceAtMs = nowMs;
-    if (this.allowance < 1) return false;
-    this.allowance--;
+    if (this.rate === undefined) return true;
+    this.rate.refill((nowMs - this.rateRefilledAtMs) / 1000, false);
+    this.rateRefilledAtMs = nowMs;
+    if (this.rate.waitMs(1) > 0) return false;
+    this.rate.take(1);
     return true;
   }
 

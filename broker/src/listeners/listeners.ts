@@ -13,8 +13,6 @@ import { Listener, type ListenerContext, type PreparedListener } from './listene
 import { Occupancy } from './occupancy.js';
 import type { ServerTls, TlsContext } from './tls/server-tls.js';
 import type { RenderMetrics } from './websocket/http-routes.js';
-import { maxUnfinishedBytes } from './websocket/limits.js';
-import { UnfinishedMessages } from './websocket/unfinished.js';
 
 const CLOSE_GRACE_MS = 3000;
 
@@ -37,8 +35,6 @@ export interface Listeners {
   open(core: { accept: Accept; renderMetrics: RenderMetrics }): Promise<OpenListeners>;
 }
 
-type Config = ListenersConfig & { readonly server: { readonly max_memory_bytes?: number | undefined } };
-
 function checkDirectory(directory: string): void {
   try {
     opendirSync(directory).closeSync();
@@ -49,7 +45,7 @@ function checkDirectory(directory: string): void {
   }
 }
 
-async function prepareEach(config: Config, context: TlsContext): Promise<PreparedListener[]> {
+async function prepareEach(config: ListenersConfig, context: TlsContext): Promise<PreparedListener[]> {
   for (const [index, { tls }] of [config.server, ...config.listeners].entries()) {
     if (!tls || tls.enabled || !tls.cert_path) continue;
     const table = index === 0 ? 'server.tls' : `listeners[${index - 1}].tls`;
@@ -113,11 +109,8 @@ async function openAll(prepared: readonly PreparedListener[], context: ListenerC
 }
 
 /** Loads and checks all that the listeners need, and binds nothing. */
-export async function prepareListeners(config: Config, context: TlsContext): Promise<Listeners> {
+export async function prepareListeners(config: ListenersConfig, context: TlsContext): Promise<Listeners> {
   const prepared = await prepareEach(config, context);
-  const webSockets = prepared
-    .map(({ settings }) => settings)
-    .filter(({ protocol }) => protocol === 'websocket');
   let current: readonly Listener[] = [];
   const countRefusal = context.metrics
     ? await registerMetrics(context.metrics, () => current)
@@ -130,7 +123,6 @@ export async function prepareListeners(config: Config, context: TlsContext): Pro
         countRefusal,
         log: context.logs('listeners'),
         occupancy: new Occupancy(config.server),
-        unfinished: new UnfinishedMessages(maxUnfinishedBytes(webSockets, config.server.max_memory_bytes)),
       });
       current = opened;
       return {

@@ -17,6 +17,8 @@ export interface TransportEvents {
   /** The chunk now belongs to the connection, which may keep it. */
   received(chunk: Buffer): void;
   drained(): void;
+  /** The transport now keeps this many bytes that it cannot pass on yet. They count as half-received. */
+  holding(bytes: number): void;
   /** The stream has ended or failed. Calls after the first are ignored. */
   closed(cause: string): void;
   /** Ends the connection from our side, telling an MQTT 5 client the reason. */

@@ -5,19 +5,14 @@ import type { ResolvedListener } from '../../config/sections/listeners.js';
 import type { Client, Refusal } from '../client.js';
 import type { Gate, Handshake } from '../handshake.js';
 import { httpRoutes, type RenderMetrics } from './http-routes.js';
-import { maxMessageBytes } from './limits.js';
 import { MqttWebSocket, WebSocketTransport } from './transport.js';
-import type { UnfinishedMessages } from './unfinished.js';
 
 const SUBPROTOCOLS = ['mqtt', 'mqttv3.1'];
 const CLOSE_TIMEOUT_MS = 2000;
+/** A message may carry many packets, so it has room for a batch of others beside the largest. */
+const BATCH_BYTES = 1024 * 1024;
 /** Each piece of a message costs more than its bytes, so the largest message may not come in tiny pieces. */
 const MIN_AVERAGE_PIECE_BYTES = 256;
-
-export interface WebSocketContext {
-  readonly unfinished: UnfinishedMessages;
-  readonly renderMetrics: RenderMetrics;
-}
 
 /** As a browser writes it: lower case, with no default port and no final slash. */
 function normalOrigin(origin: string): string {
@@ -27,7 +22,7 @@ function normalOrigin(origin: string): string {
 }
 
 function upgraderFor(settings: ResolvedListener): WebSocketServer {
-  const maxPayload = maxMessageBytes(settings);
+  const maxPayload = settings.max_packet_size + BATCH_BYTES;
   const maxPieces = Math.ceil(maxPayload / MIN_AVERAGE_PIECE_BYTES);
   return new WebSocketServer({
     noServer: true,
@@ -42,11 +37,11 @@ function upgraderFor(settings: ResolvedListener): WebSocketServer {
 }
 
 /** Speaks HTTP on a listener's streams: upgrades go on to MQTT, and other requests get one answer. */
-export async function webSocketHandshake(listener: Gate, context: WebSocketContext): Promise<Handshake> {
+export async function webSocketHandshake(listener: Gate, renderMetrics: RenderMetrics): Promise<Handshake> {
   const { settings } = listener;
   const clients = new WeakMap<Socket, Client>();
   const origins = settings.allowed_origins?.map(normalOrigin);
-  const route = await httpRoutes(settings, context.renderMetrics);
+  const route = await httpRoutes(settings, renderMetrics);
   const upgrader = upgraderFor(settings);
 
   const refuse = (stream: Socket, status: number, cause: Refusal, detail: string): void => {
@@ -95,7 +90,6 @@ export async function webSocketHandshake(listener: Gate, context: WebSocketConte
       clients.delete(stream);
       const limits = {
         maxBytesBeforeLogin: 2 * settings.max_connect_packet_size,
-        unfinished: context.unfinished,
         warn: (message: string): void => listener.warn(client, message),
       };
       new WebSocketTransport(webSocket, stream, limits, (transport) => listener.startMqtt(client, transport));

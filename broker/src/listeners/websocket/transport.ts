@@ -2,7 +2,6 @@ import type { Socket } from 'node:net';
 import { type RawData, WebSocket } from 'ws';
 import { Reason } from '../../mqtt/reason.js';
 import type { Transport, TransportEvents } from '../../session/transport.js';
-import type { UnfinishedHolder, UnfinishedMessages } from './unfinished.js';
 
 const CLOSE_NORMAL = 1000;
 const CLOSE_TOO_BIG = 1009;
@@ -22,18 +21,18 @@ export class MqttWebSocket extends WebSocket {
 
 export interface WebSocketLimits {
   readonly maxBytesBeforeLogin: number;
-  readonly unfinished: UnfinishedMessages;
   /** Reports a limit that a client ran into. The message is a constant that names the option. */
   warn(message: string): void;
 }
 
-export class WebSocketTransport implements Transport, UnfinishedHolder {
-  readonly events: TransportEvents;
-  unfinishedBytes = 0;
+export class WebSocketTransport implements Transport {
+  private readonly events: TransportEvents;
   private readonly webSocket: WebSocket;
   private readonly stream: Socket;
   private readonly limits: WebSocketLimits;
   private bytesLeftBeforeLogin: number;
+  /** What `ws` keeps of a message whose end has not arrived: it passes on only whole ones. */
+  private unfinishedBytes = 0;
   private lastReadBytes = 0;
   private writesPending = 0;
   private owesDrain = false;
@@ -58,10 +57,7 @@ export class WebSocketTransport implements Transport, UnfinishedHolder {
       .on('pong', countControlFrame)
       .on('oversize', () => this.refuseOversize())
       .on('error', (error: Error) => this.events.closed(error.message))
-      .on('close', () => {
-        limits.unfinished.release(this);
-        this.events.closed('connection closed');
-      });
+      .on('close', () => this.events.closed('connection closed'));
     // These run either side of the listener of `ws`, which emits the messages that a read completes.
     stream.prependListener('data', (read: Buffer) => this.beforeRead(read.length));
     stream.on('data', (read: Buffer) => this.afterRead(read.length));
@@ -89,11 +85,6 @@ export class WebSocketTransport implements Transport, UnfinishedHolder {
     this.webSocket.resume();
   }
 
-  evict(): void {
-    this.limits.warn('connection closed: unfinished WebSocket messages fill their share of max_memory_bytes');
-    this.abort(Reason.quotaExceeded, 'too much unfinished WebSocket data');
-  }
-
   private readonly written = (error?: Error): void => {
     if (--this.writesPending > 0 || !this.owesDrain || error) return;
     this.owesDrain = false;
@@ -114,21 +105,17 @@ export class WebSocketTransport implements Transport, UnfinishedHolder {
 
   private afterRead(bytes: number): void {
     if (this.stream.destroyed) return;
-    this.limits.unfinished.update(this);
+    this.events.holding(this.unfinishedBytes);
     this.bytesLeftBeforeLogin = this.events.loggedIn ? Infinity : this.bytesLeftBeforeLogin - bytes;
     if (this.bytesLeftBeforeLogin >= 0) return;
     this.limits.warn('connection closed: over twice max_connect_packet_size sent before login');
-    this.abort(Reason.packetTooLarge, 'too many bytes before login');
+    this.events.disconnect(Reason.packetTooLarge, 'too many bytes before login');
+    // With no closing handshake, during which `ws` would go on buffering.
+    this.webSocket.terminate();
   }
 
   private refuseOversize(): void {
     this.limits.warn('connection closed: a WebSocket message is far over max_packet_size');
     this.events.disconnect(Reason.packetTooLarge, 'a WebSocket message is too large');
-  }
-
-  /** With no closing handshake, during which `ws` would go on buffering. */
-  private abort(reason: number, cause: string): void {
-    this.events.disconnect(reason, cause);
-    this.webSocket.terminate();
   }
 }

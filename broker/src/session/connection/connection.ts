@@ -55,6 +55,10 @@ export class Connection implements TransportEvents, HandshakeOwner, InputOwner, 
     this.input.receive(chunk);
   }
 
+  holding(bytes: number): void {
+    this.input.holding(bytes);
+  }
+
   admit(bytes: Bytes, start: number, bodyStart: number, end: number): void {
     if (this.client === undefined) this.admitBeforeLogin(bytes, start, bodyStart);
     if (end - start > this.maxPacketBytes) throw this.tooLarge(end - start);

@@ -49,6 +49,7 @@ export class Input implements CommitWaiter {
   private readonly partials: PartialPackets;
   private readonly splitter: PacketSplitter;
   private chargedBytes = 0;
+  private transportBytes = 0;
   private isTransportPaused = false;
   private isClosed = false;
   private awaited: { readonly ticket: number; readonly next: (() => void) | undefined } | undefined;
@@ -82,6 +83,11 @@ export class Input implements CommitWaiter {
     } catch (error) {
       this.owner.fail(error);
     }
+  }
+
+  holding(bytes: number): void {
+    this.transportBytes = bytes;
+    this.account();
   }
 
   /** Goes on with the value: at once, or after a wait if it is a promise. */
@@ -137,7 +143,7 @@ export class Input implements CommitWaiter {
   }
 
   private account(): void {
-    const { partialBytes } = this.splitter;
+    const partialBytes = this.isClosed ? 0 : this.splitter.partialBytes + this.transportBytes;
     const bytes = this.isClosed ? 0 : partialBytes + this.splitter.unreadBytes;
     const before = this.chargedBytes;
     this.chargedBytes = bytes;

@@ -3,7 +3,7 @@ import type { Settings } from '../settings.js';
 /** Timers wake late; a waiting client keeps what it earned in that time. */
 const TIMER_SLACK_SECONDS = 0.02;
 
-class TokenBucket {
+export class TokenBucket {
   private readonly perSecond: number;
   private readonly burst: number;
   private tokens: number;
