@@ -31,6 +31,7 @@ export async function serve(lasting: Lasting): Promise<Serving> {
   const access = lasting.access.start({
     documents: new MemoryDocuments(),
     rulesChanged: (): void => broker.rulesChanged(),
+    vhostRemoved: (vhost: string): void => broker.clearVhost(vhost),
   });
   const broker: Broker = new Broker({ settings: config.server, logs, stats, access });
   broker.start();

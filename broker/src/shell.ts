@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { loadAccess } from './access/load.js';
+import type { Management } from './admin/management.js';
 import type { Signals } from './cli/signals.js';
 import type { Config } from './config/schema.js';
 import { prepareListeners } from './listeners/listeners.js';
@@ -23,6 +24,7 @@ export class Shell {
   private status: Health['status'] = 'starting';
   private metrics: Promise<Metrics> | undefined;
   private monitoring: Monitoring | undefined;
+  private management: Management | undefined;
   private readonly config: Config;
   private readonly logging: Logging;
   private readonly log: Log;
@@ -55,6 +57,10 @@ export class Shell {
     const shared = { logs, registerReloadable: this.reloader.register };
     const listeners = await prepareListeners(config, { ...shared, metrics });
     const access = await loadAccess(config, { ...shared, checking });
+    if (config.management) {
+      const { prepareManagement } = await import('./admin/management.js');
+      this.management = await prepareManagement(config.management, { ...shared, metrics }, access.serving);
+    }
     return { config, logs, stats, figures, listeners, access, renderMetrics: this.renderMetrics };
   }
 
@@ -75,7 +81,7 @@ export class Shell {
     this.status = 'stopping';
     this.reloader.stopWatching();
     await Promise.all([briefly(notify('STOPPING=1')), serving?.dispose()]);
-    await this.monitoring?.close();
+    await Promise.all([this.monitoring?.close(), this.management?.close()]);
     this.log.info({}, 'stopped');
   }
 
@@ -97,7 +103,12 @@ export class Shell {
       const { address, port } = this.monitoring.address;
       this.log.info({ address, port }, 'serving /healthz and /metrics');
     }
-    return serve(await this.load());
+    const lasting = await this.load();
+    if (this.management) {
+      const { address, port } = await this.management.open();
+      this.log.info({ address, port }, 'serving the management API');
+    }
+    return serve(lasting);
   }
 
   /** The library is heavy, so a broker that serves no metrics never loads it. */

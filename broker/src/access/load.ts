@@ -1,8 +1,11 @@
-import { Reason } from '../mqtt/reason.js';
+import { readText } from '../config/read-text.js';
+import type { Config } from '../config/schema.js';
 import type { RegisterReloadable } from '../reload/reloadable.js';
-import { type Access, DEFAULT_VHOST, type LoginStep } from '../session/access.js';
-import type { Documents } from '../session/documents.js';
 import type { Logs } from '../session/log.js';
+import { AccessControl, type AccessFiles, type StartOptions } from './access-control.js';
+import { loadEntrances } from './entrances.js';
+import { type Current, type FileContext, loadReloadable } from './files.js';
+import { Layer } from './groups/layer.js';
 
 export interface LoadOptions {
   readonly logs: Logs;
@@ -11,33 +14,39 @@ export interface LoadOptions {
   readonly checking: boolean;
 }
 
-export interface StartOptions {
-  readonly documents: Documents;
-  rulesChanged(): void;
-}
-
-export type RunningAccess = Access & { stop(): void };
-
 /** The access files, loaded once for the process. A standby starts and stops it at each change of role. */
 export interface LoadedAccess {
-  start(options: StartOptions): RunningAccess;
+  start(options: StartOptions): AccessControl;
+  /** Undefined while the broker is not serving. */
+  serving(): AccessControl | undefined;
 }
 
-const ANONYMOUS: LoginStep = {
-  kind: 'accepted',
-  identity: { vhost: DEFAULT_VHOST, username: undefined, realm: '' },
-};
+async function loadDefinitions(file: string | undefined, context: FileContext): Promise<Current<Layer>> {
+  if (file === undefined) return { value: new Layer() };
+  const { parseDefinitionsFile } = await import('./groups/definitions-file.js');
+  return loadReloadable(context, 'definitions-file', [file], () =>
+    parseDefinitionsFile(file, readText(file)),
+  );
+}
 
-export async function loadAccess(_config: object, _options: LoadOptions): Promise<LoadedAccess> {
+export async function loadAccess(config: Config, options: LoadOptions): Promise<LoadedAccess> {
+  const { server } = config;
+  const log = options.logs('access');
+  let latest: AccessControl | undefined;
+  const serving = (): AccessControl | undefined => (latest?.isServing ? latest : undefined);
+  const context: FileContext = { ...options, log, reloaded: () => serving()?.filesReloaded() };
+  const timing = { timeoutMs: server.plugin_timeout * 1000, tickMs: server.plugin_tick_interval * 1000 };
+  const entrances = await loadEntrances(config, timing, context);
+  const definitions = await loadDefinitions(config.auth.permission_groups?.definitions_file, context);
+  const files: AccessFiles = { ...timing, server, entrances, log, definitions: () => definitions.value };
   return {
-    start: () => ({
-      login: ({ method }) =>
-        method === undefined
-          ? ANONYMOUS
-          : { kind: 'refused', reason: Reason.badAuthenticationMethod, cause: 'unknown method' },
-      permissionsFor: () => undefined,
-      control: () => false,
-      stop: () => {},
-    }),
+    serving,
+    start(startOptions: StartOptions): AccessControl {
+      // The broker that served until now may have changed a state file that both share.
+      const error = entrances.main.gate.dynsec?.tryToReread()?.message;
+      if (error) log.error({ error }, 'cannot read dynamic security; the old contents stay in force');
+      latest = new AccessControl(files, startOptions);
+      return latest;
+    },
   };
 }

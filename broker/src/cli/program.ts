@@ -2,6 +2,7 @@ import { Command, InvalidArgumentError } from 'commander';
 import { DEFAULT_CONFIG_FILE, loadConfig } from '../config/load.js';
 import { Shell } from '../shell.js';
 import { VERSION } from '../version.js';
+import { addAccessCommands } from './access-commands.js';
 import type { Signals } from './signals.js';
 
 interface Address {
@@ -42,7 +43,7 @@ async function runBroker(options: Options, signals: Signals): Promise<void> {
 }
 
 export function buildProgram(signals: Signals): Command {
-  return new Command('mercuriod')
+  const program = new Command('mercuriod')
     .description('An MQTT 3.1, 3.1.1 and 5.0 broker')
     .configureOutput({ outputError: (text, write) => write(text.replace(/^error:/, 'Error:')) })
     .option('-c, --config <file>', `configuration file (default: ${DEFAULT_CONFIG_FILE}, if it exists)`)
@@ -55,4 +56,5 @@ export function buildProgram(signals: Signals): Command {
     .option('--check', 'load the configuration and the files it names, then exit')
     .version(`mercuriod ${VERSION}`, '-V, --version', 'print the version')
     .action((options: Options) => runBroker(options, signals));
+  return addAccessCommands(program);
 }

@@ -75,6 +75,7 @@ export interface Permissions {
   mayPublish(topic: string): Awaitable<boolean>;
   mayReceive(topic: string): Awaitable<boolean>;
   maySubscribe(filter: string): Awaitable<boolean>;
+  mayUnsubscribe(filter: string): Awaitable<boolean>;
   /** Whether a will that may not be published refuses the CONNECT, or is only dropped. */
   readonly refusesForbiddenWill: boolean;
 }

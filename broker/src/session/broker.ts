@@ -107,6 +107,19 @@ export class Broker {
     this.services.runtime.rules.generation++;
   }
 
+  /** Ends every session of a vhost, with no will, and deletes its retained messages. */
+  clearVhost(name: string): void {
+    const { sessions, wills } = this.services;
+    for (const session of sessions.all()) {
+      if (session.principal.vhost !== name) continue;
+      wills.discard(session.key);
+      session.occupant?.disconnect(Reason.administrativeAction, 'its vhost was deleted', false);
+      if (sessions.get(session.key) === session) sessions.end(session);
+    }
+    const { retained } = this.vhosts.get(name);
+    for (const { topic } of [...retained.stored()]) retained.delete(topic);
+  }
+
   /** Records everything that belongs in the store, for a store that has lost some of it. */
   saveAll(changes: Changes): void {
     for (const session of this.services.sessions.all()) if (session.isPersistent) session.saveTo(changes);

@@ -1,7 +1,7 @@
 import type { Access, Awaitable, Permissions, Principal } from './access.js';
 import { type Log, ThrottledLog } from './log.js';
 
-type Check = 'mayPublish' | 'mayReceive' | 'maySubscribe';
+type Check = 'mayPublish' | 'mayReceive' | 'maySubscribe' | 'mayUnsubscribe';
 
 const SYS_PREFIX = '$SYS/';
 
@@ -53,6 +53,10 @@ export class Rules {
 
   maySubscribe({ permissions }: Subject, filter: string): Awaitable<boolean> {
     return permissions === undefined || this.ask(permissions, 'maySubscribe', filter);
+  }
+
+  mayUnsubscribe({ permissions }: Subject, filter: string): Awaitable<boolean> {
+    return permissions === undefined || this.ask(permissions, 'mayUnsubscribe', filter);
   }
 
   private ask(permissions: Permissions, check: Check, topic: string): Awaitable<boolean> {

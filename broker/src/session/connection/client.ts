@@ -155,7 +155,7 @@ export class Client implements LoggedInClient, ClientTerms {
         subscribe(this, packet, this.channel.input, runtime);
         break;
       case PacketType.unsubscribe:
-        unsubscribe(this, packet, runtime);
+        unsubscribe(this, packet, this.channel.input, runtime);
         break;
       case PacketType.pingreq:
         this.link.send(PINGRESP);

@@ -96,11 +96,17 @@ export function subscribe(client: Subscriber, packet: Subscribe, input: Input, r
   input.after(settled, (reasons) => grant(client, packet, wishes, reasons, runtime));
 }
 
-export function unsubscribe({ session, link }: Subscriber, packet: Unsubscribe, runtime: Runtime): void {
+export function unsubscribe(client: Subscriber, packet: Unsubscribe, input: Input, runtime: Runtime): void {
+  const { session, link } = client;
   const { packetId, filters } = packet;
-  for (const filter of filters) parse(filter);
-  const reasons = filters.map((filter) =>
-    session.unsubscribe(filter) ? Reason.success : Reason.noSubscriptionExisted,
+  const checks = filters.map((filter) =>
+    runtime.rules.mayUnsubscribe(session, session.principal.mountPoint + parse(filter).filter),
   );
-  link.answer(link.encode({ type: PacketType.unsuback, packetId, reasons }), runtime.commits.required);
+  input.after(checks.every((each) => typeof each === 'boolean') ? checks : Promise.all(checks), (allowed) => {
+    const reasons = filters.map((filter, index) => {
+      if (!allowed[index]) return Reason.notAuthorized;
+      return session.unsubscribe(filter) ? Reason.success : Reason.noSubscriptionExisted;
+    });
+    link.answer(link.encode({ type: PacketType.unsuback, packetId, reasons }), runtime.commits.required);
+  });
 }

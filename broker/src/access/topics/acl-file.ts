@@ -1,0 +1,118 @@
+import { ConfigError } from '../../config/error.js';
+import { isValidFilter } from '../../mqtt/topic.js';
+import type { Principal } from '../../session/access.js';
+import { linesOf } from '../files.js';
+import { type Action, allow, type Decision, deny, type TopicAuthority } from './authority.js';
+import { type Placeholders, type Rule, RuleTree } from './rule-tree.js';
+
+interface AclRule extends Rule {
+  readonly read: boolean;
+  readonly write: boolean;
+}
+
+const PLACEHOLDERS: Placeholders = { pattern: /(%[cu])/, clientId: '%c' };
+const RULE_LINE = /^(topic|pattern)(?:\s+(read|write|readwrite|deny)(?=\s|$))?(?:\s+(.*))?$/s;
+
+/** A topic level that no rule can name. */
+const UNNAMED_LEVEL = '\0';
+
+const NO_RULE = deny('no rule of the ACL file grants it');
+const NOTHING_READABLE = deny('the ACL file makes no topic under this filter readable');
+const UNSUBSCRIBE = allow('an ACL file does not restrict unsubscribing');
+
+/** The rules of a file in Mosquitto's ACL format. Any matching denial wins. */
+export class AclFile implements TopicAuthority {
+  readonly refusesForbiddenWill = true;
+  /** Anonymous clients are under the key undefined. */
+  private readonly users = new Map<string | undefined, RuleTree<AclRule>>();
+  private readonly patterns: RuleTree<AclRule>;
+  private deepestDenial = 0;
+
+  constructor(file: string, text: string) {
+    const patterns: AclRule[] = [];
+    let block: AclRule[] = [];
+    const blocks = new Map<string | undefined, AclRule[]>([[undefined, block]]);
+    for (const [place, line] of linesOf(text)) {
+      if (line.startsWith('#')) continue;
+      const user = /^user\s+(.+)$/s.exec(line)?.[1];
+      if (user !== undefined) {
+        block = blocks.get(user) ?? [];
+        blocks.set(user, block);
+        continue;
+      }
+      const rule = parseRule(file, place, line);
+      (line.startsWith('pattern') ? patterns : block).push(rule);
+      if (!rule.allowed) this.deepestDenial = Math.max(this.deepestDenial, rule.filter.split('/').length);
+    }
+    for (const [user, rules] of blocks) this.users.set(user, new RuleTree(rules));
+    this.patterns = new RuleTree(patterns, PLACEHOLDERS);
+  }
+
+  decide(principal: Principal, action: Action, topic: string): Decision {
+    if (action === 'unsubscribe') return UNSUBSCRIBE;
+    const levels = topic.split('/');
+    if (action === 'subscribe') return this.decideFilter(principal, levels);
+    return this.decideTopic(principal, action === 'publish', levels);
+  }
+
+  private treesOf({ username }: Principal): RuleTree<AclRule>[] {
+    const own = this.users.get(username);
+    return own === undefined ? [this.patterns] : [own, this.patterns];
+  }
+
+  private decideTopic(principal: Principal, writing: boolean, levels: readonly string[]): Decision {
+    let grant: Decision | undefined;
+    for (const tree of this.treesOf(principal)) {
+      for (const rule of tree.covering(levels, principal)) {
+        if (!rule.allowed) return rule;
+        if (writing ? rule.write : rule.read) grant ??= rule;
+      }
+    }
+    return grant ?? NO_RULE;
+  }
+
+  private decideFilter(principal: Principal, levels: readonly string[]): Decision {
+    let refusal = NOTHING_READABLE;
+    for (const tree of this.treesOf(principal)) {
+      for (const part of tree.grantedPartsOf(levels, principal)) {
+        for (const topic of this.leastDeniedTopics(part)) {
+          const decision = this.decideTopic(principal, false, topic);
+          if (decision.allowed) return decision;
+          if (decision !== NO_RULE) refusal = decision;
+        }
+      }
+    }
+    return refusal;
+  }
+
+  /** One topic of each length under a filter. What denies all of these denies the whole filter. */
+  private *leastDeniedTopics(filter: readonly string[]): Generator<readonly string[]> {
+    const topic = filter
+      .filter((level) => level !== '#')
+      .map((level) => (level === '+' ? UNNAMED_LEVEL : level));
+    if (topic.length > 0) yield topic;
+    while (filter.at(-1) === '#' && topic.length <= this.deepestDenial) {
+      topic.push(UNNAMED_LEVEL);
+      yield topic;
+    }
+  }
+}
+
+function parseRule(file: string, place: string, line: string): AclRule {
+  const fault = (problem: string): ConfigError => new ConfigError({ file, option: place }, problem);
+  const [, keyword, access = 'readwrite', filter] = RULE_LINE.exec(line) ?? [];
+  if (keyword === undefined) {
+    throw fault('expected `user NAME`, `topic [ACCESS] FILTER` or `pattern [ACCESS] FILTER`');
+  }
+  if (filter === undefined) throw fault('the topic filter is missing');
+  if (!isValidFilter(filter)) {
+    throw fault(`${JSON.stringify(filter)} is no topic filter: + and # must be whole levels, and # the last`);
+  }
+  return {
+    filter,
+    allowed: access !== 'deny',
+    read: access.startsWith('read'),
+    write: access.endsWith('write'),
+    because: `${file}, ${place}: ${keyword} ${access} ${filter}`,
+  };
+}
