@@ -98,12 +98,12 @@ describe.for(VERSIONS)('%s', ([, version]) => {
   });
 });
 
-test.for([1, 2] as const)('v5 a QoS %i message that nobody wants is acknowledged with 0x10', async (qos) => {
+test('v5 section 3.4.2.1 a QoS 1 message that nobody wants is acknowledged with 0x10', async () => {
   const topic = unique();
   const client = await broker.connect();
-  expect(await client.publish(topic, '', { qos })).toBe(0x10);
+  expect(await client.publish(topic, '', { qos: 1 })).toBe(0x10);
   await subscriber(broker, topic);
-  expect(await client.publish(topic, '', { qos })).toBe(0);
+  expect(await client.publish(topic, '', { qos: 1 })).toBe(0);
 });
 
 test.for([

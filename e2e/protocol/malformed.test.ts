@@ -36,7 +36,7 @@ describe('with a bystander that sees nothing and stays served', () => {
       client.send(bytes);
       const answers = await client.waitForClose();
       // A reason can be given only once the version is known.
-      const isKnownAsV5 = version === 5 && bytes[0] === 0x10 && bytes.length > 2;
+      const isKnownAsV5 = version === 5 && bytes.includes('MQTT');
       expect(answers).toMatchObject(
         isKnownAsV5 ? [{ cmd: 'connack', reasonCode: expect.toBeOneOf(reasons) }] : [],
       );

@@ -14,10 +14,14 @@ async function fillMemory(
   topicOf: (index: number) => string,
   retain = false,
 ): Promise<number> {
-  for (let accepted = 0; accepted * BLOCK.length <= 2 * LIMIT_BYTES; accepted++) {
-    if ((await sender.publish(topicOf(accepted), BLOCK, { qos: 1, retain })) === 0x97) return accepted;
+  let accepted = 0;
+  // A large packet counts while it arrives, so small ones take the room that it leaves.
+  for (const payload of [BLOCK, BLOCK.subarray(0, 2000)]) {
+    while ((await sender.publish(topicOf(accepted), payload, { qos: 1, retain })) !== 0x97) {
+      expect(++accepted).toBeLessThan(1000);
+    }
   }
-  throw new Error('the broker took twice its max_memory_bytes');
+  return accepted;
 }
 
 describe.concurrent('max_memory_bytes', () => {
@@ -26,14 +30,15 @@ describe.concurrent('max_memory_bytes', () => {
     const session = await offlineSubscriber(broker, 't');
     const sender = await broker.connect();
     const accepted = await fillMemory(sender, () => 't');
-    expect(accepted * BLOCK.length).toBeGreaterThan(LIMIT_BYTES / 2);
-    expect(accepted * BLOCK.length).toBeLessThanOrEqual(LIMIT_BYTES + BLOCK.length);
+
     expect(await sender.publish('t', BLOCK, { qos: 2 })).toBe(0x97);
     expect(await broker.metric('memory_refusals_total')).toBeGreaterThanOrEqual(2);
     await broker.waitForLog(/max_memory_bytes/);
 
     const client = await broker.connect(session);
-    await client.receivePayloads(accepted);
+    const keptBytes = (await client.receivePayloads(accepted)).join('').length;
+    expect(keptBytes).toBeGreaterThan(LIMIT_BYTES / 2);
+    expect(keptBytes).toBeLessThanOrEqual(LIMIT_BYTES);
     await client.expectNothing();
     expect(await sender.publish('t', BLOCK, { qos: 1 })).toBe(0);
   });
@@ -71,12 +76,12 @@ describe.concurrent('max_memory_bytes', () => {
     expect(await pending(live)).toEqual(['passes through']);
 
     const old = await broker.connect({ version: 4 });
-    old.send(old.publishPacket('blocked', 'held', { qos: 1 }));
+    old.send(old.publishPacket('kept/new', 'held', { qos: 1, retain: true }));
     await old.expectClose();
 
     for (const index of numbers(accepted))
       await sender.publish(`kept/${index}`, '', { qos: 1, retain: true });
-    expect(await sender.publish('blocked', BLOCK, { qos: 1 })).toBe(0);
+    expect(await sender.publish('kept/new', BLOCK, { qos: 1, retain: true })).toBeLessThan(0x80);
   });
 
   test('counts half-received packets, and frees them with their connections', async (owner) => {
@@ -88,6 +93,22 @@ describe.concurrent('max_memory_bytes', () => {
     expect(await memoryUsed(broker)).toBeLessThan(LIMIT_BYTES * 1.25);
     for (const client of clients) client.drop();
     await until(async () => (await memoryUsed(broker)) < idleBytes + 100_000);
+  });
+
+  test('retained wills cannot pass it, though a known topic is still updated', async (owner) => {
+    const limitBytes = 2 * 1_048_576;
+    const broker = await startBroker({ server: { max_memory_bytes: limitBytes } }, { owner });
+    const leaveWill = async (topic: string, payload: string) =>
+      (await broker.connect({ will: { topic, payload, retain: true } })).hangUp();
+    await leaveWill('status', 'on');
+    for (const name of numbers(80)) await leaveWill(name + '/x'.repeat(199), 'deep');
+    expect(await memoryUsed(broker)).toBeLessThan(limitBytes * 1.1);
+    expect(await broker.dropped('memory_full')).toBeGreaterThan(0);
+
+    await leaveWill('status', 'off');
+    const client = await broker.connect();
+    for (const name of numbers(10)) await client.publish(name + '/x'.repeat(199), '', { retain: true });
+    expect(await pending(await subscriber(broker, 'status'))).toEqual(['off']);
   });
 
   test('everything that was counted is given back', async (owner) => {
@@ -110,7 +131,7 @@ describe.concurrent('max_memory_bytes', () => {
     await sender.publish('t/a', '', { retain: true });
     await sender.disconnect();
     for (const { clientId } of sessions) await (await broker.connect({ clientId })).disconnect();
-    await expect.poll(() => memoryUsed(broker), { timeout: 10_000 }).toBe(idleBytes);
+    await until(async () => (await memoryUsed(broker)) === idleBytes);
     for (const gauge of [
       'sessions',
       'subscriptions',

@@ -244,3 +244,12 @@ test.concurrent('of 20 takeovers of a client that never reads, exactly one survi
   expect(await survivor?.drain()).toMatchObject([{ cmd: 'connack', reasonCode: 0 }]);
   expect(await own.metric('clients_connected')).toBe(1);
 });
+
+test.concurrent('a session that ends with its connection counts what it left unacknowledged', async (owner) => {
+  const own = await startBroker({}, { owner });
+  const client = await subscriber(own, 't', { qos: 2 });
+  for (const qos of [2, 2, 1, 0] as const) await client.publish('t', '', { qos });
+  client.send({ cmd: 'pubrec', messageId: (await client.next('publish')).messageId });
+  await client.hangUp();
+  expect(await own.dropped('session_ended')).toBe(2);
+});

@@ -74,12 +74,14 @@ describe.concurrent.for(['round_robin', 'random', 'sticky', 'hash'])('the strate
     expect(received.sort()).toEqual(numbers(22).sort());
   });
 
-  test.runIf(strategy === 'hash')('sends wills round robin', async () => {
-    const { topic, members } = await group(broker, 2);
-    const device = { clientId: unique(), will: { topic, payload: 'gone' } };
-    for (const _ of numbers(4)) await (await broker.connect(device)).hangUp();
-    expect((await sharesOf(members)).map((share) => share.length)).toEqual([2, 2]);
-  });
+  if (strategy === 'hash') {
+    test('sends wills round robin', async () => {
+      const { topic, members } = await group(broker, 2);
+      const device = { clientId: unique(), will: { topic, payload: 'gone' } };
+      for (const _ of numbers(4)) await (await broker.connect(device)).hangUp();
+      expect((await sharesOf(members)).map((share) => share.length)).toEqual([2, 2]);
+    });
+  }
 });
 
 describe('with defaults', () => {
@@ -146,6 +148,26 @@ describe('with defaults', () => {
       { payload: Buffer.from('queued'), qos: 1, dup: false, properties: { subscriptionIdentifier: 8 } },
     ]);
   });
+
+  test.for([0, 2] as const)(
+    'the QoS %i queue of a stalled member moves on whole when its socket breaks',
+    async (qos) => {
+      const topic = unique();
+      const stalled = await subscriber(broker, `$share/g/${topic}`, { qos });
+      stalled.stopReading();
+      const sender = await broker.connect();
+      const queuedBefore = await broker.metric('messages_queued');
+      for (const _ of numbers(30)) await sender.publish(topic, Buffer.alloc(500_000), { qos });
+      await sender.publish(topic, 'last', { qos });
+      expect(await broker.metric('messages_queued')).toBeGreaterThan(queuedBefore);
+
+      const other = await subscriber(broker, `$share/g/${topic}`, { qos });
+      stalled.drop();
+      let message = await other.receive();
+      while (message.payload.length === 500_000) message = await other.receive();
+      expect(String(message.payload)).toBe('last');
+    },
+  );
 
   test('what no member can take when a session ends is counted as no_share_member', async () => {
     const topic = unique();

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { sharedBroker, unique } from '../support/index.js';
+import { packet, u16 } from './bytes.js';
 import { messagesIn, offlineSubscriber, pending, persistent, subscriber, VERSIONS } from './helpers.js';
 
 const broker = sharedBroker();
@@ -174,6 +175,26 @@ test('v5 [MQTT-3.3.4-3] queued and retained messages carry the identifier', asyn
   for (const client of [await broker.connect(session), await subscriber(broker, topic, options)]) {
     expect((await client.receive()).properties).toMatchObject({ subscriptionIdentifier: 9 });
   }
+});
+
+test.for([
+  [4, 0x80],
+  [5, 0x8f],
+] as const)('level %i refuses a filter of 201 levels with %i', async ([version, code]) => {
+  const client = await broker.connect({ version });
+  expect(await client.subscribe(`x${'/+'.repeat(200)}`)).toBe(code);
+  expect(await client.subscribe(`x${'/+'.repeat(199)}`)).toBe(0);
+});
+
+test("v3.1.1 a bridge's protocol level turns on No Local and Retain As Published", async () => {
+  const topic = unique();
+  const bridge = await broker.open(4);
+  bridge.send(packet(0x10, 'MQTT', 0x84, 0x02, u16(0), unique()));
+  await bridge.next('connack');
+  await bridge.subscribe(topic);
+  await bridge.publish(topic, 'own');
+  await (await broker.connect()).publish(topic, 'foreign', { retain: true });
+  expect(await bridge.drain()).toMatchObject([{ payload: Buffer.from('foreign'), retain: true }]);
 });
 
 describe('limits', () => {
