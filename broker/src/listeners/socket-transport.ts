@@ -27,7 +27,10 @@ class SocketTransport implements Transport {
     }
     if (socket.writableLength === 0) return true;
     // 'drain' only follows a write past the high-water mark; an empty write always calls back.
-    socket.write(NO_BYTES, () => socket[EVENTS].drained());
+    socket.write(NO_BYTES, () => {
+      // A broken socket calls back too, and would swallow the client's whole queue.
+      if (socket.writable) socket[EVENTS].drained();
+    });
     return false;
   }
 

@@ -12,7 +12,7 @@ const WARNINGS: Record<Exclude<DropCause, 'not_authorized'>, { message: string; 
   too_large: { message: "dropped a message: it is over the client's own Maximum Packet Size" },
   no_share_member: { message: 'dropped a shared message: no other member takes it' },
   session_ended: { message: 'dropped messages: their session ended' },
-  memory_full: { message: 'dropped a QoS 0 message: memory is short', option: 'max_memory_bytes' },
+  memory_full: { message: 'dropped a message: memory is short', option: 'max_memory_bytes' },
   retained_full: {
     message: 'dropped a message: no more topics may be retained',
     option: 'max_retained_messages',

@@ -29,8 +29,11 @@ export class RetainedMessages {
   isOverQuota(publication: Publication): boolean {
     const { stats, settings } = this.runtime;
     if (stats.retainedMessages < (settings.max_retained_messages ?? Infinity)) return false;
-    const { topic, payloadLength } = publication;
-    return payloadLength > 0 && !isSysTopic(topic) && this.tree.get(topic) === undefined;
+    return !isSysTopic(publication.topic) && this.addsTopic(publication);
+  }
+
+  addsTopic(publication: Publication): boolean {
+    return publication.payloadLength > 0 && this.tree.get(publication.topic) === undefined;
   }
 
   wouldGrow(publication: Publication): boolean {

@@ -46,6 +46,12 @@ export class Router {
     if (!own.retain) return;
     if (message.publisher !== undefined && vhost.retained.isOverQuota(own)) {
       this.runtime.losses.dropped('retained_full', message.publisher);
+    } else if (
+      message.publisher !== undefined &&
+      this.runtime.memory.isFull &&
+      vhost.retained.addsTopic(own)
+    ) {
+      this.runtime.losses.dropped('memory_full', message.publisher);
     } else {
       vhost.retained.apply(own);
     }

@@ -86,7 +86,7 @@ export class WebSocketTransport implements Transport {
   }
 
   private readonly written = (error?: Error): void => {
-    if (--this.writesPending > 0 || !this.owesDrain || error) return;
+    if (--this.writesPending > 0 || !this.owesDrain || error || !this.stream.writable) return;
     this.owesDrain = false;
     this.events.drained();
   };

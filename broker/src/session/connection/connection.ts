@@ -116,7 +116,9 @@ export class Connection implements TransportEvents, HandshakeOwner, InputOwner, 
   }
 
   closed(cause: string): void {
-    // Nothing more can leave, so nothing may wait for that.
+    if (this.isClosed) return;
+    // Nothing more can leave: queued messages must stay queued, and nothing else may wait for that.
+    this.client?.session.mailbox.stopSending();
     this.drained();
     // A client may send its last messages and DISCONNECT, and close, while an earlier packet waits.
     if (this.input.hasUnread) this.closingCause ??= cause;

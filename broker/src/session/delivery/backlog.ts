@@ -1,3 +1,4 @@
+import { PacketType } from '../../mqtt/packet.js';
 import { type Changes, type DeliveryRecord, type SessionRecord, Stage } from '../journal.js';
 import { COST } from '../memory.js';
 import type { Message } from '../message.js';
@@ -116,6 +117,10 @@ export class Backlog implements TimerOwner {
   clear(): void {
     const { losses, timers } = this.runtime;
     timers.cancel(this.expiryTimer);
+    for (const entry of this.window.values()) {
+      const isUnconfirmed = entry === PacketType.puback || entry === PacketType.pubrec;
+      if (isUnconfirmed) losses.dropped('session_ended', this.recipient.principal);
+    }
     for (const delivery of this.deliveries()) {
       const cause = delivery.share === undefined ? 'session_ended' : 'no_share_member';
       if (delivery.stage !== Stage.released) losses.dropped(cause, this.recipient.principal);

@@ -116,8 +116,13 @@ export class Mailbox implements Refill {
     this.sender.pump();
   }
 
-  disconnect(): void {
+  /** Acknowledgements that are still to be read keep their effect. */
+  stopSending(): void {
     this.sender?.close();
+  }
+
+  disconnect(): void {
+    this.stopSending();
     this.sender = undefined;
     this.backlog.window.rewind();
   }

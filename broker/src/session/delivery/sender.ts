@@ -47,7 +47,8 @@ export class Sender implements CommitWaiter {
   /** Whether a message could go out now, with nothing ahead of it. */
   isClear(qos: number): boolean {
     const { queue, window } = this.backlog;
-    if (queue.length + window.unsent.length > 0 || this.link.outbox.isCongested) return false;
+    if (queue.length + window.unsent.length > 0 || this.link.outbox.isCongested || this.isClosed)
+      return false;
     return qos === 0 || window.onWire < this.link.window;
   }
 
