@@ -19,6 +19,19 @@ export interface Principal extends Identity {
   readonly clientId: string;
   readonly listener: string;
   readonly mountPoint: string;
+  /**
+   * Only on the publisher of a message that came over a bridge: the ids of the brokers it has passed,
+   * with spaces between. Empty when they are unknown.
+   */
+  readonly via?: string | undefined;
+}
+
+/** The realm of the sessions of `[[bridges]]`. No login gives it, so no client can take one over. */
+export const BRIDGE_REALM = '$bridge';
+
+/** The configuration vouches for it, so the rules and limits that guard against clients do not apply. */
+export function isTrusted({ realm }: Identity): boolean {
+  return realm === BRIDGE_REALM;
 }
 
 export interface LoginRequest {

@@ -1,5 +1,6 @@
+import { randomUUID } from 'node:crypto';
 import { Reason } from '../mqtt/reason.js';
-import type { Access } from './access.js';
+import { type Access, isTrusted } from './access.js';
 import { Commits } from './commits.js';
 import type { Services } from './connection/channel.js';
 import { Connection } from './connection/connection.js';
@@ -42,7 +43,7 @@ const NO_PROPERTY_BYTES = Buffer.alloc(0);
 
 /** An MQTT broker over any transport. It opens no port and no file. */
 export class Broker {
-  private readonly services: Services;
+  readonly services: Services;
   private readonly vhosts: Vhosts;
   private isClosed = false;
 
@@ -70,6 +71,7 @@ export class Broker {
       partials: new PartialPackets(runtime),
       log: logs('connections'),
       channels: new Set(),
+      brokerId: randomUUID(),
     };
   }
 
@@ -107,14 +109,12 @@ export class Broker {
     this.services.runtime.rules.generation++;
   }
 
-  /** Ends every session of a vhost, with no will, and deletes its retained messages. */
+  /** Ends every client's session in a vhost, with no will, and deletes its retained messages. */
   clearVhost(name: string): void {
-    const { sessions, wills } = this.services;
+    const { sessions } = this.services;
     for (const session of sessions.all()) {
-      if (session.principal.vhost !== name) continue;
-      wills.discard(session.key);
-      session.occupant?.disconnect(Reason.administrativeAction, 'its vhost was deleted', false);
-      if (sessions.get(session.key) === session) sessions.end(session);
+      const { principal } = session;
+      if (principal.vhost === name && !isTrusted(principal)) sessions.evict(session, 'its vhost was deleted');
     }
     const { retained } = this.vhosts.get(name);
     for (const { topic } of [...retained.stored()]) retained.delete(topic);

@@ -17,6 +17,9 @@ const WARNINGS: Record<Exclude<DropCause, 'not_authorized'>, { message: string; 
     message: 'dropped a message: no more topics may be retained',
     option: 'max_retained_messages',
   },
+  bridge_loop: { message: 'dropped a message: bridges have carried it in a loop', option: 'relay' },
+  bridge_refused: { message: 'dropped a message: the remote broker refused it' },
+  bridge_unroutable: { message: 'dropped a message: it fits none of the topics of its bridge' },
 };
 
 export function describeClient({ clientId, username, vhost, mountPoint }: Principal): object {
@@ -25,6 +28,8 @@ export function describeClient({ clientId, username, vhost, mountPoint }: Princi
 
 /** Counts and reports what the broker drops or refuses. */
 export class Losses {
+  /** Whoever is listed here also has their own drops counted. */
+  readonly tallies = new WeakMap<Principal, { dropped: number }>();
   private readonly stats: Stats;
   private readonly log: Log;
   private readonly warnings: ThrottledLog;
@@ -38,6 +43,8 @@ export class Losses {
   /** `option` replaces the cause's usual one when another limit was met first. */
   dropped(cause: keyof typeof WARNINGS, principal: Principal, option?: string): void {
     this.stats.dropped[cause]++;
+    const tally = this.tallies.get(principal);
+    if (tally !== undefined) tally.dropped++;
     this.warn(WARNINGS[cause].message, principal, option ?? WARNINGS[cause].option);
   }
 

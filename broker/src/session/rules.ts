@@ -1,4 +1,4 @@
-import type { Access, Awaitable, Permissions, Principal } from './access.js';
+import { type Access, type Awaitable, isTrusted, type Permissions, type Principal } from './access.js';
 import { type Log, ThrottledLog } from './log.js';
 
 type Check = 'mayPublish' | 'mayReceive' | 'maySubscribe' | 'mayUnsubscribe';
@@ -37,7 +37,10 @@ export class Rules {
   }
 
   subjectFor(principal: Principal): Subject {
-    return { principal, permissions: this.access.permissionsFor(principal) };
+    return {
+      principal,
+      permissions: isTrusted(principal) ? undefined : this.access.permissionsFor(principal),
+    };
   }
 
   mayPublish({ principal, permissions }: Subject, topic: string): Awaitable<boolean> {

@@ -1,4 +1,5 @@
 import { ProtocolError, Reason } from '../mqtt/reason.js';
+import { isTrusted, type Principal } from './access.js';
 import type { SessionRecord } from './journal.js';
 import { COST } from './memory.js';
 import type { Subject } from './rules.js';
@@ -67,6 +68,26 @@ export class Sessions {
     return { session, isResumed: resumed !== undefined };
   }
 
+  /** The lasting session of a trusted principal, which queues before its first connection. */
+  reserve(principal: Principal): Session {
+    const key = sessionKey(principal);
+    const existing = this.byKey.get(key);
+    if (existing !== undefined && isSameIdentity(existing.principal, principal)) return existing;
+    if (existing !== undefined) this.evict(existing, 'a bridge has its client id');
+    const session = this.create(key, this.runtime.rules.subjectFor(principal));
+    session.disconnectedAtMs = Date.now();
+    this.setExpiry(session, NEVER_EXPIRES);
+    session.change()?.saveSession(session);
+    return session;
+  }
+
+  /** Ends a session, connected or not, with no will. */
+  evict(session: Session, cause: string): void {
+    this.wills.discard(session.key);
+    session.occupant?.disconnect(Reason.administrativeAction, cause, false);
+    if (this.byKey.get(session.key) === session) this.end(session);
+  }
+
   /** The session's connection has ended. */
   leave(session: Session): void {
     session.occupant = undefined;
@@ -88,7 +109,7 @@ export class Sessions {
     const isPersistent = seconds > 0;
     session.expirySeconds = seconds;
     if (isPersistent === session.isPersistent) return;
-    this.persistentCount += isPersistent ? 1 : -1;
+    if (!isTrusted(session.principal)) this.persistentCount += isPersistent ? 1 : -1;
     const changes = session.change();
     if (changes !== undefined) {
       session.removeFrom(changes);
@@ -122,7 +143,7 @@ export class Sessions {
 
   scheduleExpiry(session: Session): void {
     const seconds = this.grantedExpiry(session.expirySeconds);
-    if (seconds === NEVER_EXPIRES) return;
+    if (seconds === NEVER_EXPIRES || isTrusted(session.principal)) return;
     const leftMs = (session.disconnectedAtMs ?? 0) + seconds * 1000 - Date.now();
     const timerFired = (): void => {
       this.runtime.stats.sessionsExpired++;

@@ -8,6 +8,9 @@ export const DROP_CAUSES = [
   'session_ended',
   'memory_full',
   'retained_full',
+  'bridge_loop',
+  'bridge_refused',
+  'bridge_unroutable',
 ] as const;
 
 export type DropCause = (typeof DROP_CAUSES)[number];

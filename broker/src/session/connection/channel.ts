@@ -20,6 +20,8 @@ export interface Services {
   readonly partials: PartialPackets;
   readonly log: Log;
   readonly channels: Set<Channel>;
+  /** What bridged brokers know this one by. A stored one replaces it before any client connects. */
+  brokerId: string;
 }
 
 /** A connection, as the code that speaks MQTT over it sees it. */

@@ -88,6 +88,7 @@ export class Connection implements TransportEvents, HandshakeOwner, InputOwner, 
 
   admitted(client: Client): void {
     this.client = client;
+    this.version = client.link.version;
     this.maxPacketBytes = this.listener.max_packet_size;
   }
 

@@ -1,7 +1,7 @@
 import { type Connect, type Notice, PacketType } from '../../mqtt/packet.js';
-import { NO_PROPERTIES } from '../../mqtt/properties.js';
+import { NO_PROPERTIES, type Properties } from '../../mqtt/properties.js';
 import { ProtocolError, Reason, violation } from '../../mqtt/reason.js';
-import type { LoginAccepted, LoginRequest } from '../access.js';
+import type { LoginAccepted, LoginRequest, Principal } from '../access.js';
 import type { Subject } from '../rules.js';
 import type { WillTerms } from '../wills.js';
 import {
@@ -14,6 +14,7 @@ import {
   willFor,
 } from './admission.js';
 import { Authentication } from './authentication.js';
+import { Border, introducedId, introduction, stopId } from './border.js';
 import type { Channel, Services } from './channel.js';
 import { Client } from './client.js';
 import { Link } from './link.js';
@@ -96,6 +97,16 @@ export class Handshake {
     });
   }
 
+  /** Marks the messages of a client that is another broker's bridge. Gives what CONNACK tells one of ours. */
+  private meetBridge(principal: Principal): Properties | undefined {
+    const { connect, link, services } = this;
+    const peerId = introducedId(connect.properties);
+    if (peerId === undefined && !connect.bridge) return undefined;
+    const ownId = stopId(services.brokerId, principal.vhost);
+    link.guard(new Border({ principal, ownId, peerId }, link.messages, services.runtime.losses));
+    return introduction(ownId);
+  }
+
   private openSession(login: LoginAccepted, subject: Subject, will: WillTerms | undefined): void {
     const { connect, owner, link, services } = this;
     const { sessions, wills, runtime } = services;
@@ -104,8 +115,11 @@ export class Handshake {
     const expirySeconds = sessions.grantedExpiry(askedExpirySeconds(connect, settings));
     const { clientId } = subject.principal;
     const granted = { clientId, expirySeconds, keepAliveSeconds, authenticationData: login.data };
+    const greeting = this.meetBridge(subject.principal);
     const properties =
-      link.version < 5 ? NO_PROPERTIES : connackProperties(connect, granted, owner.listener, settings);
+      link.version < 5
+        ? NO_PROPERTIES
+        : { ...connackProperties(connect, granted, owner.listener, settings), ...greeting };
     const connack = (sessionPresent: boolean): Buffer =>
       link.encode({ type: PacketType.connack, sessionPresent, code: Reason.success, properties });
     // Encoding can refuse the client, which must happen before it takes over a session.

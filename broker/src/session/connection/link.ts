@@ -3,6 +3,7 @@ import type { AckType, Connect, ControlPacket, Version } from '../../mqtt/packet
 import { MAX_PACKET_BYTES, PublishEncoder } from '../../mqtt/publish-encoder.js';
 import { ProtocolError, Reason } from '../../mqtt/reason.js';
 import type { Commits, CommitWaiter } from '../commits.js';
+import type { Publication } from '../message.js';
 import type { Runtime } from '../runtime.js';
 import type { ListenerSettings } from '../settings.js';
 import type { Outbox } from './outbox.js';
@@ -15,13 +16,30 @@ const MAX_UNREAD_ANSWER_BYTES = 256 * 1024;
 /** A whole packet, or a four-byte acknowledgement as an integer. */
 type Answer = Buffer | number;
 
+export interface MessageWriter {
+  /** Returns false, having written nothing, when the packet would be larger than the peer accepts. */
+  write(
+    publication: Publication,
+    firstByte: number,
+    packetId: number,
+    identifiers: readonly number[] | undefined,
+  ): boolean;
+}
+
+/** Sees, and may change, each message that passes a connection to another broker. */
+export interface Gate extends MessageWriter {
+  /** False has the message acknowledged and not routed. One that must wait is shown again. */
+  admit(publication: Publication): boolean;
+}
+
 /** The sending side of a connection, in the form that its client asked for. */
 export class Link implements CommitWaiter {
   readonly version: Version;
   readonly outbox: Outbox;
-  readonly messages: PublishEncoder;
+  messages: MessageWriter;
+  gate: Gate | undefined;
   /** QoS 1 and 2 messages that may be unacknowledged at once. */
-  readonly window: number;
+  window: number;
   private readonly maxPacketBytes: number;
   private readonly commits: Commits;
   /** Answers that wait for a commit, or behind one that does, oldest first. */
@@ -31,7 +49,7 @@ export class Link implements CommitWaiter {
 
   constructor(
     outbox: Outbox,
-    { version, properties }: Connect,
+    { version, properties }: Pick<Connect, 'version' | 'properties'>,
     listener: ListenerSettings,
     runtime: Runtime,
   ) {
@@ -44,6 +62,12 @@ export class Link implements CommitWaiter {
     const prefixBytes = Buffer.byteLength(listener.mount_point);
     const maxAliases = Math.min(aliases, MAX_SENT_ALIASES);
     this.messages = new PublishEncoder(outbox, version, this.maxPacketBytes, prefixBytes, maxAliases);
+  }
+
+  /** Comes before the first message. The gate passes messages on to what `messages` was until now. */
+  guard(gate: Gate): void {
+    this.gate = gate;
+    this.messages = gate;
   }
 
   /** The commit after which every answer so far has left, or 0. */

@@ -5,6 +5,7 @@ import { encodeProperties } from '../../mqtt/properties.js';
 import { NONE } from '../../mqtt/publish-frame.js';
 import { isFailure, ProtocolError, Reason, violation } from '../../mqtt/reason.js';
 import { isValidTopic } from '../../mqtt/topic.js';
+import { isTrusted } from '../access.js';
 import { Publication } from '../message.js';
 import type { Router } from '../router.js';
 import type { Route } from '../routes.js';
@@ -12,7 +13,7 @@ import { isControlTopic } from '../rules.js';
 import type { Runtime } from '../runtime.js';
 import type { Session } from '../session.js';
 import type { Input } from './input.js';
-import type { Link } from './link.js';
+import type { Gate, Link } from './link.js';
 import { RateLimit } from './rate-limit.js';
 import { TopicNames } from './topic-names.js';
 
@@ -53,7 +54,7 @@ export class PublishIntake {
     this.input = input;
     this.runtime = runtime;
     this.router = router;
-    this.rateLimit = RateLimit.of(runtime.settings);
+    this.rateLimit = isTrusted(session.principal) ? undefined : RateLimit.of(runtime.settings);
     if (session.principal.mountPoint !== '')
       this.topicNames = new TopicNames(runtime, session.principal.mountPoint);
   }
@@ -63,12 +64,15 @@ export class PublishIntake {
     const { session, runtime } = this;
     incoming.parse(bytes, start, bodyStart, end, this.link.version);
     incoming.begin(session.principal);
-    checkCapabilities(runtime, incoming.qos, incoming.retain);
+    const { gate } = this.link;
+    if (gate === undefined || !isTrusted(session.principal))
+      checkCapabilities(runtime, incoming.qos, incoming.retain);
     if (incoming.hasSubscriptionIdentifiers) throw violation('a client sent a subscription identifier');
     if (this.topicNames !== undefined || incoming.aliasAt !== NONE || incoming.topicLength === 0) {
       this.topicNames ??= new TopicNames(runtime, '');
       this.topicNames.complete(incoming);
     }
+    if (gate !== undefined && this.stopsAt(gate)) return true;
     const route = this.router.routes.resolve(session.vhost, incoming);
     if (this.rateLimit !== undefined && this.waitsForRate(this.rateLimit)) return false;
     const reason = this.isRepeat() ? Reason.success : this.judge(route);
@@ -90,6 +94,18 @@ export class PublishIntake {
   private acknowledge(qos: number, packetId: number, reason: number): void {
     const type = qos === 1 ? PacketType.puback : PacketType.pubrec;
     this.link.acknowledge(type, packetId, reason, this.runtime.commits.required);
+  }
+
+  /** Acknowledges a repeat, or a message that the gate does not admit. */
+  private stopsAt(gate: Gate): boolean {
+    const { qos, packetId } = incoming;
+    if (!this.isRepeat()) {
+      if (gate.admit(incoming)) return false;
+      if (qos === 2) this.session.addReceipt(packetId);
+    }
+    this.runtime.stats.messagesReceived++;
+    if (qos > 0) this.acknowledge(qos, packetId, Reason.success);
+    return true;
   }
 
   private waitsForRate(rateLimit: RateLimit): boolean {
@@ -179,7 +195,9 @@ export class PublishIntake {
     } else if (this.starvedSinceMs === undefined) {
       losses.refusedForMemory('refused or held back a message: memory is short', principal);
     }
-    if (incoming.qos === 0 || this.link.version === 5) return Reason.quotaExceeded;
+    // A broker forgets a message that we refuse, though it has acknowledged it to its own client.
+    if (incoming.qos === 0 || (this.link.version === 5 && this.link.gate === undefined))
+      return Reason.quotaExceeded;
     this.starvedSinceMs ??= performance.now();
     if (performance.now() - this.starvedSinceMs > settings.write_timeout * 1000) {
       throw new ProtocolError(Reason.quotaExceeded, 'max_memory_bytes left no room for all of write_timeout');

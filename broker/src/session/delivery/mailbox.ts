@@ -1,5 +1,6 @@
 import type { AckType } from '../../mqtt/packet.js';
 import type { RetainedCursor } from '../../routing/retained-tree.js';
+import type { Principal } from '../access.js';
 import type { Link } from '../connection/link.js';
 import type { Message, Publication } from '../message.js';
 import type { Runtime } from '../runtime.js';
@@ -20,6 +21,8 @@ export interface Offer extends Terms {
 /** Takes each message for one session, and sends it, keeps it for later or drops it. */
 export class Mailbox implements Refill {
   readonly backlog: Backlog;
+  /** When set, the messages of other publishers pass this session by. */
+  takesFrom: ((publisher: Principal | undefined) => boolean) | undefined;
   private readonly recipient: Recipient;
   private readonly runtime: Runtime;
   private sender: Sender | undefined;
@@ -41,6 +44,7 @@ export class Mailbox implements Refill {
 
   /** `isAllowed` is false while read access is still to be checked. */
   offer(publication: Publication, offer: Offer, isAllowed: boolean, refusedBy?: readonly string[]): void {
+    if (this.takesFrom !== undefined && !this.takesFrom(publication.publisher)) return;
     const { sender } = this;
     const qos = this.qosFor(publication.qos, offer);
     const retain = publication.retain && offer.retainAsPublished;
@@ -145,7 +149,7 @@ export class Mailbox implements Refill {
 
   /** Retained messages for a new subscription are never cut by the queue's limits. */
   private addRetained(message: Message, subscription: Replayed): void {
-    if (message.hasExpired) return;
+    if (message.hasExpired || this.takesFrom?.(message.publisher) === false) return;
     this.backlog.add(message, this.qosFor(message.qos, subscription), true, subscription).isReplayed = true;
   }
 }

@@ -7,6 +7,8 @@ export type QueueLimit = 'max_queued_qos0_messages' | 'max_queued_messages' | 'm
 export class MessageQueue {
   length = 0;
   bytes = 0;
+  /** The server's, unless the session has its own. */
+  limits: Readonly<Record<QueueLimit, number>>;
   private readonly runtime: Runtime;
   private readonly atMostOnce = new DeliveryList();
   private readonly acknowledged = new DeliveryList();
@@ -14,6 +16,7 @@ export class MessageQueue {
 
   constructor(runtime: Runtime) {
     this.runtime = runtime;
+    this.limits = runtime.settings;
   }
 
   get head(): Delivery | undefined {
@@ -76,9 +79,9 @@ export class MessageQueue {
     qos: number,
     payloadBytes: number,
   ): QueueLimit | undefined {
-    const { settings } = this.runtime;
-    if (qos === 0 && length >= settings.max_queued_qos0_messages) return 'max_queued_qos0_messages';
-    if (length >= settings.max_queued_messages) return 'max_queued_messages';
-    return bytes + payloadBytes > settings.max_queued_bytes ? 'max_queued_bytes' : undefined;
+    const { limits } = this;
+    if (qos === 0 && length >= limits.max_queued_qos0_messages) return 'max_queued_qos0_messages';
+    if (length >= limits.max_queued_messages) return 'max_queued_messages';
+    return bytes + payloadBytes > limits.max_queued_bytes ? 'max_queued_bytes' : undefined;
   }
 }
