@@ -15,7 +15,7 @@ import {
 
 const [TEXT, BINARY, PING] = [1, 2, 9];
 const MIB = 1024 * 1024;
-const [port, web, small] = await Promise.all([0, 1, 2].map(freePort));
+const [port, web, small, impatient] = await Promise.all([0, 1, 2, 3].map(freePort));
 const broker = sharedBroker(
   {
     server: { websocket_port: port, http_dir: 'www', max_memory_bytes: 32 * MIB },
@@ -28,6 +28,7 @@ const broker = sharedBroker(
         allowed_origins: ['https://App.example.com:443/'],
       },
       { port: small, protocol: 'websocket', max_connect_packet_size: 200, max_packet_size: 1000 },
+      { port: impatient, protocol: 'websocket', http_dir: 'www', connect_timeout: 1 },
     ],
   },
   {
@@ -176,6 +177,24 @@ describe('plain HTTP', () => {
       expect(response).toMatch(/^HTTP\/1.1 40[034]/);
       expect(response).not.toContain(broker.dir);
     }
+  });
+
+  test('a download that stands still is cut', async () => {
+    const socket = await openSocket(impatient);
+    socket.write('GET /large HTTP/1.1\r\nHost: localhost\r\n\r\n');
+    await once(socket, 'readable');
+    await until(
+      async () => (await broker.metric('listener_connections', { listener: `tcp:${impatient}` })) === 0,
+    );
+  });
+
+  test('requests cannot pile up behind a download', async () => {
+    const socket = await openSocket(port);
+    socket.write('GET /large HTTP/1.1\r\nHost: localhost\r\n\r\n');
+    await once(socket, 'readable');
+    socket.write('GET / HTTP/1.1\r\nHost: localhost\r\n\r\n');
+    await closing(socket);
+    expect(socket.bytesRead).toBeLessThan(16 * MIB);
   });
 
   test('downloads beyond 32 at once get 503, until some end', async () => {
