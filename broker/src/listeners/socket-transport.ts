@@ -1,5 +1,7 @@
 import type { Socket } from 'node:net';
+import { readBuffer } from '../session/connection/read-buffer.js';
 import type { Transport, TransportEvents } from '../session/transport.js';
+import { plainDescriptor, sharedReader, writeNow } from './direct-io.js';
 
 /** How long a closing socket may take to send its last bytes and see the client's FIN. */
 const LINGER_MS = 1000;
@@ -9,21 +11,30 @@ const EVENTS = Symbol('events');
 type AttachedSocket = Socket & { [EVENTS]: TransportEvents };
 
 class SocketTransport implements Transport {
+  readonly copiesUnsent: boolean;
   private readonly socket: AttachedSocket;
+  private readonly descriptor: number | undefined;
 
   constructor(socket: AttachedSocket) {
     this.socket = socket;
+    this.descriptor = plainDescriptor(socket);
+    this.copiesUnsent = this.descriptor !== undefined;
   }
 
   write(parts: readonly Buffer[]): boolean {
-    const { socket } = this;
+    const { socket, descriptor } = this;
+    // Once the socket is destroyed, its descriptor may be another's.
     if (!socket.writable) return true;
-    if (parts.length === 1) {
-      socket.write(parts[0] as Buffer);
-    } else {
+    if (descriptor === undefined) {
       socket.cork();
       for (const part of parts) socket.write(part);
       socket.uncork();
+    } else {
+      const written = socket.writableLength === 0 ? writeNow(descriptor, parts) : 0;
+      let total = 0;
+      for (const part of parts) total += part.length;
+      if (written === total) return true;
+      socket.write(Buffer.concat(parts).subarray(written));
     }
     if (socket.writableLength === 0) return true;
     // 'drain' only follows a write past the high-water mark; an empty write always calls back.
@@ -57,6 +68,10 @@ function onData(this: AttachedSocket, chunk: Buffer): void {
   this[EVENTS].received(chunk);
 }
 
+const readInPlace = sharedReader(readBuffer.buffer, function (this: AttachedSocket, length: number): void {
+  this[EVENTS].receivedInPlace(length);
+});
+
 function onError(this: AttachedSocket, error: NodeJS.ErrnoException): void {
   this[EVENTS].closed(error.code ?? error.message);
 }
@@ -72,6 +87,8 @@ export function attachSocket(
 ): TransportEvents {
   const attached = socket as AttachedSocket;
   attached[EVENTS] = open(new SocketTransport(attached));
+  readInPlace(attached);
+  // 'data' still brings what an earlier handshake read too far.
   socket.on('data', onData).on('error', onError).on('close', onClose).resume();
   return attached[EVENTS];
 }

@@ -3,14 +3,17 @@ import { isUtf8 } from 'node:buffer';
 /** Below this, a loop beats the call into native code. */
 const NATIVE_COPY_BYTES = 192;
 
-/** A buffer with the view that reads and writes it four bytes at a time. */
+/** A buffer with the view that reads and writes it several bytes at a time. */
 export class Bytes {
   readonly buffer: Buffer;
   readonly view: DataView;
+  /** The next read overwrites it, so whatever is needed later must be copied. */
+  readonly isFleeting: boolean;
   /** How many unsent writes refer to it. */
   borrowers = 0;
 
-  constructor(buffer: Buffer) {
+  constructor(buffer: Buffer, isFleeting = false) {
+    this.isFleeting = isFleeting;
     this.buffer = buffer;
     this.view = new DataView(buffer.buffer, buffer.byteOffset, buffer.length);
   }
@@ -21,6 +24,17 @@ export class Bytes {
   }
 }
 
+/** A double moves eight bytes exactly, unless they spell a NaN, whose bits the engine may change. */
+function copyEight(source: DataView, from: number, target: DataView, to: number): void {
+  const eight = source.getFloat64(from, true);
+  if (!Number.isNaN(eight)) {
+    target.setFloat64(to, eight, true);
+  } else {
+    target.setInt32(to, source.getInt32(from));
+    target.setInt32(to + 4, source.getInt32(from + 4));
+  }
+}
+
 /** Copies a range and returns the offset after the copy. */
 export function copyBytes(from: Bytes, start: number, end: number, to: Bytes, at: number): number {
   const length = end - start;
@@ -28,11 +42,9 @@ export function copyBytes(from: Bytes, start: number, end: number, to: Bytes, at
   const target = to.view;
   if (length >= NATIVE_COPY_BYTES) {
     from.buffer.copy(to.buffer, at, start, end);
-  } else if (length >= 4) {
-    for (let index = 0; index < length - 4; index += 4) {
-      target.setInt32(at + index, source.getInt32(start + index, true), true);
-    }
-    target.setInt32(at + length - 4, source.getInt32(end - 4, true), true);
+  } else if (length >= 8) {
+    for (let index = 0; index < length - 8; index += 8) copyEight(source, start + index, target, at + index);
+    copyEight(source, end - 8, target, at + length - 8);
   } else {
     for (let index = 0; index < length; index++) target.setUint8(at + index, source.getUint8(start + index));
   }

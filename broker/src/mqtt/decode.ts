@@ -29,8 +29,8 @@ function propertiesOf(reader: Reader, version: Version, place: number): Properti
 }
 
 /** Whether a CONNECT body, of which only the start may have come, shows MQTT 5. */
-export function announcesVersion5({ buffer }: Bytes, bodyStart: number): boolean {
-  return buffer.toString('latin1', bodyStart, bodyStart + 7) === '\0\x04MQTT\x05';
+export function announcesVersion5({ buffer }: Bytes, bodyStart: number, arrivedEnd: number): boolean {
+  return buffer.toString('latin1', bodyStart, Math.min(bodyStart + 7, arrivedEnd)) === '\0\x04MQTT\x05';
 }
 
 function readProtocol(reader: Reader): { version: Version; bridge: boolean } {

@@ -60,12 +60,12 @@ export class PublishEncoder {
     identifiers: readonly number[] | undefined,
   ): boolean {
     const isSamePacket =
-      packetId === 0 &&
       frame.wireForm === wireForm(firstByte, this.version) &&
       identifiers === undefined &&
       (this.prefixBytes | this.maxAliases) === 0;
     if (isSamePacket) {
       if (frame.end - frame.start > this.maxPacketBytes) return false;
+      if (packetId !== 0) frame.claimAs(packetId);
       this.sink.forward(frame.source, frame.start, frame.end);
       return true;
     }

@@ -59,6 +59,12 @@ export class PublishFrame {
     if (isShortest && this.aliasAt === NONE) this.wireForm = wireForm(firstByte, version);
   }
 
+  /** Rewrites the packet id where it lies. The packet is then one receiver's, and others get copies. */
+  claimAs(packetId: number): void {
+    this.source.view.setUint16(this.topicEnd, packetId);
+    this.wireForm = NONE;
+  }
+
   setTopic(source: Bytes, start: number, end: number): void {
     this.topicSource = source;
     this.topicStart = start;

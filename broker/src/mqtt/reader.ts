@@ -66,9 +66,8 @@ export class Reader {
     return this.bytes.buffer.toString('utf8', this.skipText(), this.offset);
   }
 
-  /** A view of the packet's own bytes: copy it to keep it. */
   binary(): Buffer {
-    return this.bytes.buffer.subarray(this.skip(this.uint16()), this.offset);
+    return Buffer.from(this.bytes.buffer.subarray(this.skip(this.uint16()), this.offset));
   }
 
   expectEnd(): void {

@@ -6,7 +6,7 @@ const FIRST_ALLOCATION_BYTES = 32 * 1024;
 
 export interface PacketSink {
   /** Sees each fixed header before any body is buffered, and throws to refuse the packet. */
-  admit(bytes: Bytes, start: number, bodyStart: number, end: number): void;
+  admit(bytes: Bytes, start: number, bodyStart: number, end: number, arrivedEnd: number): void;
   /** Takes one whole packet. A sink that has stopped the splitter may return false to be offered it again. */
   packet(bytes: Bytes, start: number, bodyStart: number, end: number): boolean;
 }
@@ -37,13 +37,18 @@ export class PacketSplitter {
   }
 
   push(chunk: Buffer): void {
+    if (chunk.length > 0) this.pushRange(new Bytes(chunk), 0, chunk.length);
+  }
+
+  pushRange(bytes: Bytes, start: number, end: number): void {
     if (this.stopped || this.unread !== undefined) {
       this.unread ??= [];
-      this.unread.push(chunk);
+      const rest = bytes.buffer.subarray(start, end);
+      this.unread.push(bytes.isFleeting ? Buffer.from(rest) : rest);
     } else if (this.partial === undefined) {
-      this.split(chunk, 0);
+      this.split(bytes, start, end);
     } else {
-      this.extendPartial(this.partial, chunk);
+      this.extendPartial(this.partial, bytes, start, end);
     }
   }
 
@@ -61,10 +66,8 @@ export class PacketSplitter {
     this.partial = undefined;
   }
 
-  private split(chunk: Buffer, from: number): void {
-    const bytes = new Bytes(chunk);
-    const { view } = bytes;
-    const { length } = chunk;
+  private split(bytes: Bytes, from: number, length: number): void {
+    const { buffer, view } = bytes;
     let start = from;
     while (start < length && !this.stopped) {
       let bodyStart = start + 1;
@@ -72,21 +75,21 @@ export class PacketSplitter {
       for (let shift = 0, byte = 0x80; byte >= 0x80; shift += 7) {
         if (shift > 21) throw malformed('the remaining length has more than four bytes');
         if (bodyStart === length) {
-          this.startPartial(chunk.subarray(start), 0);
+          this.startPartial(buffer.subarray(start, length), 0);
           return;
         }
         byte = view.getUint8(bodyStart++);
         remaining |= (byte & 0x7f) << shift;
       }
       const end = bodyStart + remaining;
-      this.sink.admit(bytes, start, bodyStart, end);
+      this.sink.admit(bytes, start, bodyStart, end, length);
       if (end > length) {
-        this.startPartial(chunk.subarray(start), end - start);
+        this.startPartial(buffer.subarray(start, length), end - start);
         return;
       }
       if (this.sink.packet(bytes, start, bodyStart, end)) start = end;
     }
-    if (start < length) this.push(chunk.subarray(start));
+    if (start < length) this.pushRange(bytes, start, length);
   }
 
   private startPartial(head: Buffer, expected: number): void {
@@ -96,24 +99,26 @@ export class PacketSplitter {
     this.expected = expected;
   }
 
-  private extendPartial(partial: Buffer, chunk: Buffer): void {
+  private extendPartial(partial: Buffer, bytes: Bytes, start: number, end: number): void {
     this.partial = undefined;
     if (this.expected === 0) {
-      this.split(Buffer.concat([partial, chunk]), 0);
+      // The rest of the fixed header may be as little as one byte, and the packet end with it.
+      this.push(Buffer.concat([partial, bytes.buffer.subarray(start, start + 1)]));
+      if (start + 1 < end) this.pushRange(bytes, start + 1, end);
       return;
     }
-    const taken = Math.min(chunk.length, this.expected - this.filled);
+    const taken = Math.min(end - start, this.expected - this.filled);
     let packet = partial;
     if (this.filled + taken > packet.length) {
       packet = Buffer.allocUnsafe(Math.min(this.expected, 2 * (this.filled + taken)));
       partial.copy(packet, 0, 0, this.filled);
     }
-    this.filled += chunk.copy(packet, this.filled, 0, taken);
+    this.filled += bytes.buffer.copy(packet, this.filled, start, start + taken);
     if (this.filled < this.expected) {
       this.partial = packet;
       return;
     }
-    this.split(packet, 0);
-    if (taken < chunk.length) this.split(chunk, taken);
+    this.push(packet);
+    if (start + taken < end) this.pushRange(bytes, start + taken, end);
   }
 }

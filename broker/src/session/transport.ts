@@ -6,6 +6,8 @@ export interface Transport {
    * It never calls back into the connection before it returns.
    */
   write(parts: readonly Buffer[]): boolean;
+  /** It copies what it cannot send at once, so even after a false the buffers may be overwritten. */
+  readonly copiesUnsent?: boolean;
   pause(): void;
   resume(): void;
   /** Closes once what was written has left, giving up after a short while. */
@@ -16,6 +18,8 @@ export interface Transport {
 export interface TransportEvents {
   /** The chunk now belongs to the connection, which may keep it. */
   received(chunk: Buffer): void;
+  /** This many bytes have been read into the start of `readBuffer`. */
+  receivedInPlace(length: number): void;
   drained(): void;
   /** The transport now keeps this many bytes that it cannot pass on yet. They count as half-received. */
   holding(bytes: number): void;

@@ -1,4 +1,4 @@
-import { type Bytes, varintSize } from '../../mqtt/bytes.js';
+import { Bytes, varintSize } from '../../mqtt/bytes.js';
 import { announcesVersion5, decodePacket } from '../../mqtt/decode.js';
 import { PacketType, type Version } from '../../mqtt/packet.js';
 import { malformed, ProtocolError, Reason, violation } from '../../mqtt/reason.js';
@@ -12,6 +12,7 @@ import { dismissal, refusal } from './farewell.js';
 import { Handshake, type HandshakeOwner } from './handshake.js';
 import { Input, type InputOwner } from './input.js';
 import { Outbox, type OutboxOwner } from './outbox.js';
+import { readBuffer } from './read-buffer.js';
 
 /** One network connection: its limits and deadlines, and how it ends. */
 export class Connection implements TransportEvents, HandshakeOwner, InputOwner, OutboxOwner, TimerOwner {
@@ -50,17 +51,20 @@ export class Connection implements TransportEvents, HandshakeOwner, InputOwner, 
   }
 
   received(chunk: Buffer): void {
-    this.lastHeardMs = performance.now();
-    this.services.runtime.stats.bytesReceived += chunk.length;
-    this.input.receive(chunk);
+    if (chunk.length > 0) this.receive(new Bytes(chunk), chunk.length);
+  }
+
+  receivedInPlace(length: number): void {
+    this.receive(readBuffer, length);
+    this.services.buffers.releaseRead(length);
   }
 
   holding(bytes: number): void {
     this.input.holding(bytes);
   }
 
-  admit(bytes: Bytes, start: number, bodyStart: number, end: number): void {
-    if (this.client === undefined) this.admitBeforeLogin(bytes, start, bodyStart);
+  admit(bytes: Bytes, start: number, bodyStart: number, end: number, arrivedEnd: number): void {
+    if (this.client === undefined) this.admitBeforeLogin(bytes, start, bodyStart, arrivedEnd);
     if (end - start > this.maxPacketBytes) throw this.tooLarge(end - start);
     if (
       bodyStart - start > 2 &&
@@ -184,6 +188,12 @@ export class Connection implements TransportEvents, HandshakeOwner, InputOwner, 
     }
   }
 
+  private receive(bytes: Bytes, length: number): void {
+    this.lastHeardMs = performance.now();
+    this.services.runtime.stats.bytesReceived += length;
+    this.input.receive(bytes, length);
+  }
+
   private get isEstablished(): boolean {
     return this.client !== undefined && this.handshake === undefined;
   }
@@ -204,14 +214,14 @@ export class Connection implements TransportEvents, HandshakeOwner, InputOwner, 
     else timers.set(this.timer, deadlineMs - performance.now());
   }
 
-  private admitBeforeLogin(bytes: Bytes, start: number, bodyStart: number): void {
+  private admitBeforeLogin(bytes: Bytes, start: number, bodyStart: number, arrivedEnd: number): void {
     const type = bytes.view.getUint8(start) >> 4;
     if (this.handshake !== undefined) {
       if (type !== PacketType.auth && type !== PacketType.disconnect)
         throw violation('the login is not finished');
     } else if (type !== PacketType.connect) {
       throw violation('the first packet is not CONNECT');
-    } else if (announcesVersion5(bytes, bodyStart)) {
+    } else if (announcesVersion5(bytes, bodyStart, arrivedEnd)) {
       this.version = 5;
     }
   }

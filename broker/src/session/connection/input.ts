@@ -1,3 +1,4 @@
+import type { Bytes } from '../../mqtt/bytes.js';
 import { ProtocolError, Reason } from '../../mqtt/reason.js';
 import { type PacketSink, PacketSplitter } from '../../mqtt/splitter.js';
 import type { Awaitable } from '../access.js';
@@ -70,7 +71,7 @@ export class Input implements CommitWaiter {
     return this.splitter.unreadBytes > 0;
   }
 
-  receive(chunk: Buffer): void {
+  receive(bytes: Bytes, length: number): void {
     if (this.isClosed) return;
     // Most waits end before more arrives, so the socket is only paused once it does.
     if (this.splitter.stopped) {
@@ -78,7 +79,7 @@ export class Input implements CommitWaiter {
       this.transport.pause();
     }
     try {
-      this.splitter.push(chunk);
+      this.splitter.pushRange(bytes, 0, length);
       this.account();
     } catch (error) {
       this.owner.fail(error);

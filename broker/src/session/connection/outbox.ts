@@ -1,5 +1,5 @@
 import { Bytes, copyBytes } from '../../mqtt/bytes.js';
-import { type ByteSink, INLINE_PAYLOAD_BYTES } from '../../mqtt/publish-encoder.js';
+import type { ByteSink } from '../../mqtt/publish-encoder.js';
 import type { Stats } from '../stats.js';
 import type { Transport } from '../transport.js';
 import type { WriteBuffers } from './write-buffers.js';
@@ -7,6 +7,7 @@ import type { WriteBuffers } from './write-buffers.js';
 /** Unsent bytes beyond which messages wait in their session's queue instead. */
 const HIGH_WATER_BYTES = 1024 * 1024;
 const TIGHT_HIGH_WATER_BYTES = 16 * 1024;
+const MAX_COPIED_BYTES = 8 * 1024;
 const EARLY_FLUSH_BYTES = 256 * 1024;
 /** A slow link gets small writes, so that it shows progress well within `write_timeout`. */
 const MIN_WRITE_BYTES = 32 * 1024;
@@ -16,7 +17,7 @@ const SLOW_WRITE_MS = 500;
 const NO_BLOCK = Bytes.allocate(0);
 
 class Segment {
-  readonly source: Bytes;
+  source: Bytes;
   readonly isPooled: boolean;
   start: number;
   end: number;
@@ -57,6 +58,8 @@ export class Outbox implements ByteSink {
   private lastWriteBytes = 0;
   private maxWriteBytes = 2 * MIN_WRITE_BYTES;
   private isScheduled = false;
+  private refersToRead = false;
+  private hasFleetingSegment = false;
 
   constructor(transport: Transport, buffers: WriteBuffers, stats: Stats, owner: OutboxOwner) {
     this.transport = transport;
@@ -85,6 +88,10 @@ export class Outbox implements ByteSink {
       this.flushIfLarge();
       this.run = source;
       this.runStart = start;
+      if (source.isFleeting && !this.refersToRead) {
+        this.refersToRead = true;
+        this.buffers.refersToRead(this);
+      }
     }
     this.runEnd = end;
     this.grow(end - start);
@@ -98,6 +105,24 @@ export class Outbox implements ByteSink {
   flush(): void {
     this.isScheduled = false;
     this.writeOut();
+  }
+
+  leaveRead(copyOfRead: () => Bytes, isFanOut: boolean): void {
+    this.refersToRead = false;
+    if (this.run?.isFleeting) {
+      if (isFanOut) this.run = copyOfRead();
+      else this.settleRun(false);
+    }
+    if (!this.hasFleetingSegment) return;
+    // It is large, so a write of its own costs less than a copy.
+    this.writeOut();
+    this.hasFleetingSegment = false;
+    for (let segment = this.head; segment !== undefined; segment = segment.next) {
+      if (!segment.source.isFleeting) continue;
+      this.buffers.giveBack(segment.source);
+      segment.source = copyOfRead();
+      this.buffers.borrow(segment.source);
+    }
   }
 
   drained(): void {
@@ -164,7 +189,9 @@ export class Outbox implements ByteSink {
     const { run, runStart, runEnd } = this;
     if (run === undefined) return;
     this.run = undefined;
-    if (byReference || runEnd - runStart > INLINE_PAYLOAD_BYTES) {
+    const mayLend = !run.isFleeting || this.transport.copiesUnsent === true;
+    if (mayLend && (byReference || runEnd - runStart > MAX_COPIED_BYTES)) {
+      this.hasFleetingSegment ||= run.isFleeting;
       this.seal();
       this.append(new Segment(run, runStart, runEnd, false));
     } else {

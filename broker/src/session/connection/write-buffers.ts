@@ -1,13 +1,18 @@
 import { Bytes } from '../../mqtt/bytes.js';
 import type { MemoryBudget } from '../memory.js';
+import { readBuffer } from './read-buffer.js';
 
 const BLOCK_SIZES = [512, 4096, 16_384, 65_536];
 const MAX_POOLED_BYTES = 4 * 1024 * 1024;
 /** A fan-out that has gathered this much is written before the turn ends. */
 const MAX_GATHERED_BYTES = 4 * 1024 * 1024;
+/** From this many receivers on, one shared copy of a read is cheaper than a part of it for each. */
+const FAN_OUT = 8;
 
 export interface Flushable {
   flush(): void;
+  /** Gives up every reference to the read buffer. `isFanOut` says that many others have one too. */
+  leaveRead(copyOfRead: () => Bytes, isFanOut: boolean): void;
 }
 
 /** The buffers that connections gather output in, and the one flush at the end of a turn. */
@@ -19,6 +24,9 @@ export class WriteBuffers {
   private gatheredBytes = 0;
   private waiting: Flushable[] = [];
   private isScheduled = false;
+  private readonly readers: Flushable[] = [];
+  private readLength = 0;
+  private readCopy: Bytes | undefined;
 
   constructor(memory: MemoryBudget) {
     this.memory = memory;
@@ -30,6 +38,21 @@ export class WriteBuffers {
     if (this.isScheduled) return;
     this.isScheduled = true;
     setImmediate(this.endTurn);
+  }
+
+  refersToRead(outbox: Flushable): void {
+    this.readers.push(outbox);
+  }
+
+  /** Called when a read has been handled, before the next one overwrites the read buffer. */
+  releaseRead(length: number): void {
+    const { readers } = this;
+    const isFanOut = readers.length >= FAN_OUT;
+    this.readLength = length;
+    for (let outbox = readers.pop(); outbox !== undefined; outbox = readers.pop()) {
+      outbox.leaveRead(this.copyOfRead, isFanOut);
+    }
+    this.readCopy = undefined;
   }
 
   flushIfMuchGathered(): void {
@@ -64,6 +87,14 @@ export class WriteBuffers {
   giveBack(bytes: Bytes): void {
     if (--bytes.borrowers === 0) this.memory.charge(-bytes.buffer.length);
   }
+
+  private readonly copyOfRead = (): Bytes => {
+    if (this.readCopy === undefined) {
+      this.readCopy = Bytes.allocate(this.readLength);
+      readBuffer.buffer.copy(this.readCopy.buffer, 0, 0, this.readLength);
+    }
+    return this.readCopy;
+  };
 
   private readonly endTurn = (): void => {
     this.isScheduled = false;

@@ -1,6 +1,7 @@
 import { type AckType, MAX_PACKET_ID, PacketType } from '../../mqtt/packet.js';
 import { Stage } from '../journal.js';
 import { type Delivery, DeliveryList } from './delivery.js';
+import { PacketIdMap } from './packet-id-map.js';
 
 /** A message that will never be sent again leaves only the acknowledgement that it awaits. */
 export type InFlight = Delivery | AckType;
@@ -21,7 +22,7 @@ export class InFlightWindow {
   /** How many were sent on the present connection. */
   onWire = 0;
   lastPacketId = 0;
-  private entries: Map<number, InFlight> | undefined;
+  private entries: PacketIdMap<InFlight> | undefined;
 
   get size(): number {
     return this.entries?.size ?? 0;
@@ -32,7 +33,7 @@ export class InFlightWindow {
   }
 
   set(packetId: number, entry: InFlight): void {
-    this.entries ??= new Map();
+    this.entries ??= new PacketIdMap();
     this.entries.set(packetId, entry);
   }
 
@@ -52,7 +53,7 @@ export class InFlightWindow {
   }
 
   values(): InFlight[] {
-    return [...(this.entries?.values() ?? [])];
+    return this.entries?.entries().map(([, entry]) => entry) ?? [];
   }
 
   /** Everything that can be sent again, or has yet to be sent, in order. */
