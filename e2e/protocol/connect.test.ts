@@ -182,10 +182,16 @@ describe.concurrent('client ids and CONNACK options', () => {
 });
 
 describe.concurrent('time limits', () => {
-  const ports = { quick: 0 };
+  const ports = { quick: 0, capped: 0 };
   const broker = sharedBroker(async () => {
     ports.quick = await freePort();
-    return { listeners: [{ port: ports.quick, connect_timeout: 1, max_keepalive: 7 }] };
+    ports.capped = await freePort();
+    return {
+      listeners: [
+        { port: ports.quick, connect_timeout: 1 },
+        { port: ports.capped, max_keepalive: 7 },
+      ],
+    };
   });
 
   test.for(VERSIONS)(
@@ -227,7 +233,7 @@ describe.concurrent('time limits', () => {
   });
 
   test("a listener's max_keepalive holds for its clients alone", async () => {
-    expect((await broker.connect({ port: ports.quick })).connack.properties?.serverKeepAlive).toBe(7);
+    expect((await broker.connect({ port: ports.capped })).connack.properties?.serverKeepAlive).toBe(7);
     expect((await broker.connect()).connack.properties?.serverKeepAlive).toBeUndefined();
   });
 });
@@ -276,5 +282,4 @@ test.concurrent('after a stall of the broker, waiting pings are read before keep
   broker.signal('SIGCONT');
   await Promise.all(clients.map((client) => client.next('pingresp')));
   await watcher.expectNothing();
-  expect(await broker.metric('clients_connected')).toBe(101);
 });

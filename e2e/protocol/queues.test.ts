@@ -66,7 +66,9 @@ describe('in-flight windows', () => {
       const topic = unique();
       const narrow = await subscriber(broker, topic, { qos: 1 }, { version });
       const wide = await subscriber(broker, topic, { qos: 1 }, { version, port: ports.wide });
+      const waitsBefore = await broker.metric('inflight_window_full_total');
       await publishAll(await broker.connect({ version: 4 }), topic, numbers(400), { qos: 1 });
+      expect(await broker.metric('inflight_window_full_total')).toBe(waitsBefore + 395 + 100);
       expect(await pending(narrow)).toEqual(numbers(5));
       expect(await pending(wide)).toEqual(numbers(300));
     },

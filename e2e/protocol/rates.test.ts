@@ -47,6 +47,16 @@ describe.concurrent('publish rates', () => {
     },
   );
 
+  test('what a slowed client sent before it closed is all handled, its DISCONNECT too', async () => {
+    const topic = unique();
+    const receiver = await subscriber(strict, topic);
+    const client = await strict.connect({ will: { topic, payload: 'false will' } });
+    client.send(...numbers(25).map((payload) => client.publishPacket(topic, payload)), { cmd: 'disconnect' });
+    await client.hangUp();
+    expect(await receiver.receivePayloads(25)).toEqual(numbers(25));
+    await receiver.expectNothing();
+  });
+
   test('publish_rate_grace starts afresh once a client has caught up', async () => {
     const client = await strict.connect();
     for (const _ of numbers(3)) {

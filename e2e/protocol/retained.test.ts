@@ -161,3 +161,21 @@ test.concurrent('retain_available = false refuses retained messages and wills', 
   }
   await (await subscriber(own, '#')).expectNothing();
 });
+
+test.concurrent.for([true, false])(
+  'check_retain_source = %s, after the publisher lost its right',
+  async (isChecked, owner) => {
+    const own = await startBroker(
+      { server: { check_retain_source: isChecked, watch_files: false }, auth: { acl_file: 'acl' } },
+      { owner, files: { acl: 'topic readwrite #\n' } },
+    );
+    const sender = await own.connect();
+    for (const topic of ['kept', 'revoked']) await sender.publish(topic, topic, { retain: true });
+    own.writeFiles({ acl: 'topic read #\ntopic write kept\n' });
+    own.signal('SIGHUP');
+    await until(async () => (await sender.publish('revoked', '', { qos: 1 })) === 0x87);
+    expect((await pending(await subscriber(own, '#'))).sort()).toEqual(
+      isChecked ? ['kept'] : ['kept', 'revoked'],
+    );
+  },
+);

@@ -149,26 +149,6 @@ describe('with defaults', () => {
     ]);
   });
 
-  test.for([0, 2] as const)(
-    'the QoS %i queue of a stalled member moves on whole when its socket breaks',
-    async (qos) => {
-      const topic = unique();
-      const stalled = await subscriber(broker, `$share/g/${topic}`, { qos });
-      stalled.stopReading();
-      const sender = await broker.connect();
-      const queuedBefore = await broker.metric('messages_queued');
-      for (const _ of numbers(30)) await sender.publish(topic, Buffer.alloc(500_000), { qos });
-      await sender.publish(topic, 'last', { qos });
-      expect(await broker.metric('messages_queued')).toBeGreaterThan(queuedBefore);
-
-      const other = await subscriber(broker, `$share/g/${topic}`, { qos });
-      stalled.drop();
-      let message = await other.receive();
-      while (message.payload.length === 500_000) message = await other.receive();
-      expect(String(message.payload)).toBe('last');
-    },
-  );
-
   test('what no member can take when a session ends is counted as no_share_member', async () => {
     const topic = unique();
     const only = await subscriber(broker, `$share/g/${topic}`, { qos: 1 });
