@@ -57,6 +57,17 @@ describe.concurrent('publish rates', () => {
     await receiver.expectNothing();
   });
 
+  test("slowed clients' unread input is not mixed up", async () => {
+    const exchange = async () => {
+      const topic = unique();
+      const receiver = await subscriber(strict, topic);
+      const payloads = numbers(25).map((index) => `${topic} ${index};`.repeat(400));
+      await publishAll(await strict.connect(), topic, payloads, { qos: 1 });
+      expect(await receiver.receivePayloads(25)).toEqual(payloads);
+    };
+    await Promise.all(numbers(4).map(exchange));
+  });
+
   test('publish_rate_grace starts afresh once a client has caught up', async () => {
     const client = await strict.connect();
     for (const _ of numbers(3)) {
