@@ -90,5 +90,7 @@ export function attachSocket(
   readInPlace(attached);
   // 'data' still brings what an earlier handshake read too far.
   socket.on('data', onData).on('error', onError).on('close', onClose).resume();
+  // After the client's FIN nothing can be written, and 'close' waits for all that is unsent.
+  socket.on('end', onClose);
   return attached[EVENTS];
 }
