@@ -13,7 +13,8 @@ import {
   V311_LATER_PACKET_CASES,
 } from './malformed-cases.js';
 
-const broker = sharedBroker();
+// No deadline may close a connection that its bytes should have closed.
+const broker = sharedBroker({ server: { connect_timeout: 3600 } });
 
 describe('with a bystander that sees nothing and stays served', () => {
   let bystander: RawClient;

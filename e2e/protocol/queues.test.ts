@@ -165,5 +165,6 @@ describe('a subscriber that stops reading', () => {
     (await subscriber(broker, 't', {}, { will: { topic: 'will', payload: 'stalled' } })).stopReading();
     await flood(await broker.connect(), await subscriber(broker, 't'));
     expect(await watcher.receivePayloads(1)).toEqual(['stalled']);
+    await broker.waitForLog(/write_timeout/);
   });
 });

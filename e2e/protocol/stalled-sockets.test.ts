@@ -7,7 +7,9 @@ import { numbers, persistent, subscriber } from './helpers.js';
 const ports = { websocket: 0 };
 const broker = sharedBroker(async () => {
   ports.websocket = await freePort();
-  return { server: { websocket_port: ports.websocket, max_queued_qos0_messages: 10_000 } };
+  return {
+    server: { websocket_port: ports.websocket, max_queued_qos0_messages: 10_000, write_timeout: 3600 },
+  };
 });
 
 test.for([
