@@ -1,9 +1,8 @@
-import { runInNewContext } from 'node:vm';
+import { RE2JS } from 're2js';
 import { z } from 'zod';
 import { AdminError, parseArguments } from './command.js';
 
 const MAX_PAGE_SIZE = 10_000;
-const REGEX_TIMEOUT_MS = 50;
 
 const flag = z.stringbool().default(false);
 
@@ -19,13 +18,11 @@ const querySchema = z.object({
 
 type Row = Readonly<Record<string, unknown>>;
 
-/** A pattern can backtrack for minutes, and only `vm` can interrupt one. */
+/** RE2 takes linear time, where a JavaScript pattern could hold up the broker for minutes. */
 function matchRegex(pattern: string, names: readonly string[]): boolean[] {
   try {
-    const sandbox = { names, regex: new RegExp(pattern) };
-    return runInNewContext('((r) => names.map((name) => r.test(name)))(regex)', sandbox, {
-      timeout: REGEX_TIMEOUT_MS,
-    });
+    const regex = RE2JS.compile(pattern);
+    return names.map((name) => regex.matcher(name).find());
   } catch (error) {
     throw new AdminError('invalidArgument', `name: ${(error as Error).message}`);
   }

@@ -158,8 +158,14 @@ const GROUP_CHANGES: Record<string, Command<State>> = {
   }),
 };
 
+/** Version 2.0.11 of `mosquitto_ctrl` sends `access` in place of `allow`. */
+function withAllow(written: unknown): unknown {
+  const { access, ...acl } = Object(written);
+  return access === 'allow' || access === 'deny' ? { allow: access === 'allow', ...acl } : written;
+}
+
 const defaultsSchema = z.object({
-  acls: z.array(z.object({ acltype: z.enum(DEFAULT_TYPES), allow: z.boolean() })),
+  acls: z.array(z.preprocess(withAllow, z.object({ acltype: z.enum(DEFAULT_TYPES), allow: z.boolean() }))),
 });
 
 const ROLE_CHANGES: Record<string, Command<State>> = {

@@ -1,0 +1,128 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { AdminError } from '../../admin/command.js';
+import { MemoryDocuments } from '../../session/documents.js';
+import { Catalog } from './catalog.js';
+import { definitionsSchema } from './definitions.js';
+import { parseDefinitionsFile } from './definitions-file.js';
+import { Operations } from './operations.js';
+import { exportDefinitions, importDefinitions } from './transfer.js';
+
+const fileOf = (definitions: object) => parseDefinitionsFile('f', JSON.stringify(definitions, undefined, 1));
+
+function open(documents = new MemoryDocuments(), definitions: object = {}) {
+  const catalog = new Catalog(documents, {
+    changed: () => {},
+    vhostRemoved: () => {},
+    storeFailed: expect.unreachable,
+  });
+  catalog.useFile(fileOf(definitions));
+  return { catalog, operations: new Operations(catalog), documents };
+}
+
+const FILES = [
+  {},
+  { mqtt_permissions: [] },
+  { users: [{ name: 'u1', password: 'p' }], vhosts: [{ name: 'v' }] },
+  { vhosts: [{ name: 'v' }], mqtt_permissions: [{ name: 'g', vhost: 'v', members: ['u2'] }] },
+];
+
+test('after any changes, a broker that opens the same store has the same state', async () => {
+  const step = fc.tuple(
+    fc.nat(13),
+    fc.constantFrom('/', 'v'),
+    fc.constantFrom('default', 'g'),
+    fc.constantFrom('u1', 'u2'),
+    fc.constantFrom(...FILES),
+  );
+  const property = fc.asyncProperty(fc.array(step, { minLength: 30 }), async (steps) => {
+    const { catalog, operations, documents } = open();
+    let file: object = {};
+    for (const [choice, vhost, group, user, nextFile] of steps) {
+      const rule = { identifier: user, pattern: user, read: true, write: false };
+      const actions = [
+        () => operations.putUser({ name: user, password_hash: '' }),
+        () => operations.deleteUser(user),
+        () => operations.putVhost(vhost),
+        () => operations.deleteVhost(vhost),
+        () => operations.putPermission(vhost, user, { configure: '', read: '', write: '' }),
+        () => operations.deletePermission(vhost, user),
+        () => operations.putGroup(vhost, group),
+        () => operations.deleteGroup(vhost, group),
+        () => operations.putMember(vhost, group, user),
+        () => operations.deleteMember(vhost, group, user),
+        () => operations.putRule(vhost, group, rule),
+        () => operations.deleteRule(vhost, group, user),
+        () =>
+          importDefinitions(
+            catalog,
+            definitionsSchema.parse({ mqtt_permissions: [{ name: group, vhost, rules: [rule] }] }),
+          ),
+        async () => {
+          file = nextFile;
+          catalog.useFile(fileOf(file));
+        },
+      ];
+      await actions[choice]().catch((error) => expect(error).toBeInstanceOf(AdminError));
+    }
+    const successor = open(documents, file).catalog;
+    expect(exportDefinitions(successor)).toEqual(exportDefinitions(catalog));
+    const stored = ['user', 'vhost', 'no-default-group', 'permission', 'group', 'member', 'rule'].map(
+      (kind) => documents.all(kind).size,
+    );
+    expect(stored.reduce((sum, size) => sum + size)).toBe([...successor.stored.entries()].length);
+  });
+  await fc.assert(property, { seed: 1, numRuns: 80 });
+});
+
+test('a change applies only once it is stored, and not at all if that fails', async () => {
+  const { catalog, operations, documents } = open();
+  let fail = (_error: Error) => {};
+  documents.put = () =>
+    new Promise((_resolve, reject) => {
+      fail = reject;
+    });
+  const answer = operations.putVhost('v');
+  await new Promise(setImmediate);
+  expect(catalog.hasVhost('v')).toBe(false);
+  fail(new Error('disk full'));
+  await expect(answer).rejects.toThrow('disk full');
+  expect(catalog.hasVhost('v')).toBe(false);
+});
+
+test('a file that gains mqtt_permissions closes its vhosts, and losing the key opens nothing', () => {
+  const vhosts = [{ name: 'v' }];
+  const { catalog } = open(undefined, { vhosts });
+  const groupCounts = () => ['/', 'v'].map((vhost) => catalog.groups(vhost).length);
+  expect(groupCounts()).toEqual([1, 1]);
+  catalog.useFile(fileOf({ vhosts, mqtt_permissions: [] }));
+  catalog.useFile(fileOf({ vhosts }));
+  expect(groupCounts()).toEqual([0, 0]);
+});
+
+test('a new user gets nothing from an earlier one of the same name', async () => {
+  const { catalog, operations } = open();
+  await operations.putUser({ name: 'u', password_hash: '' });
+  await operations.putPermission('/', 'u', { configure: '', read: '', write: '' });
+  await operations.putMember('/', 'default', 'u');
+  await operations.deleteUser('u');
+  expect([catalog.permission('/', 'u'), catalog.group('/', 'default')?.members]).toEqual([
+    undefined,
+    new Set(['*']),
+  ]);
+});
+
+test.each([
+  [{ users: [], mqtt_permission: [] }, 'line 3: mqtt_permission: Unrecognized key'],
+  [{ users: [{ name: 'a', clientid: 'c' }] }, 'line 5: users[0].clientid: Unrecognized key'],
+  [{ users: [{ name: 'a' }, { name: 'a' }] }, 'line 6: users[1]: "a" is defined twice'],
+  [{ permissions: [{ user: 'a', vhost: '/' }] }, 'line 4: permissions[0].user: "a" is not among the users'],
+])('a fault in a definitions file is found by its line', (definitions, message) => {
+  expect(() => fileOf(definitions)).toThrow(`f: ${message}`);
+});
+
+test('broken JSON is reported without the passwords in it', () => {
+  expect(() => parseDefinitionsFile('f', '{"users": [\r\n{"password": hunter2}]}')).toThrow(
+    /^f: line 2: not valid JSON: invalid symbol$/,
+  );
+});
