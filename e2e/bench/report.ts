@@ -11,6 +11,7 @@ const figures: Record<Figure, { title: string; scale: number }> = {
   generatorCpuShare: { title: 'generator CPU %', scale: 100 },
   p50Micros: { title: 'p50 µs', scale: 1 },
   p99Micros: { title: 'p99 µs', scale: 1 },
+  maxMicros: { title: 'max µs', scale: 1 },
   peakRssMb: { title: 'peak RSS MB', scale: 1 },
 };
 

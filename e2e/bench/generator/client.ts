@@ -12,6 +12,8 @@ const protocolVersions = { '3.1.1': 4, '5': 5 } as const;
 
 export interface Login {
   clientId: string;
+  /** Logs in with this, under the client id as user name. */
+  password?: string;
   persistent?: boolean;
   subscription?: { topic: string; qos: QoS };
 }
@@ -28,11 +30,12 @@ export function encode(packet: Packet, protocol: Protocol): Buffer {
 }
 
 export function prepareHandshake(login: Login, protocol: Protocol): Handshake {
-  const { clientId, persistent, subscription } = login;
+  const { clientId, password, persistent, subscription } = login;
   const connect: Packet = {
     cmd: 'connect',
     protocolVersion: protocolVersions[protocol],
     clientId,
+    ...(password && { username: clientId, password: Buffer.from(password) }),
     clean: !persistent,
     keepalive: keepAliveSeconds,
     properties: persistent ? { sessionExpiryInterval: keepAliveSeconds } : {},

@@ -17,6 +17,8 @@ export interface Shape {
   /** Messages a second from all publishers together. Without it, they send as fast as the window allows. */
   pacePerSecond?: number;
   persistentSubscribers?: boolean;
+  /** Every client logs in with this. */
+  password?: string;
 }
 
 /** A payload starts with its publisher and its sequence number, 32 bits each. */

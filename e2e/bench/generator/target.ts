@@ -27,6 +27,7 @@ export interface Sample {
   generatorCpuShare: number;
   p50Micros: number;
   p99Micros: number;
+  maxMicros?: number;
   peakRssMb: number;
   kbPerClient?: number;
 }

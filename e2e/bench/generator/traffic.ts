@@ -11,7 +11,7 @@ const lostAfterSilenceMs = 2000;
 
 function publisherHandshakes(shape: Shape, protocol: Protocol): Handshake[] {
   return Array.from({ length: shape.publishers }, (_, index) =>
-    prepareHandshake({ clientId: `pub${index}` }, protocol),
+    prepareHandshake({ clientId: `pub${index}`, password: shape.password }, protocol),
   );
 }
 
@@ -19,7 +19,10 @@ function subscriberHandshakes(shape: Shape, protocol: Protocol): Handshake[] {
   return Array.from({ length: shape.subscribers }, (_, index) => {
     const subscription = { topic: groupFilter(index % groupCount(shape)), qos: shape.qos };
     const persistent = shape.persistentSubscribers;
-    return prepareHandshake({ clientId: `sub${index}`, persistent, subscription }, protocol);
+    return prepareHandshake(
+      { clientId: `sub${index}`, password: shape.password, persistent, subscription },
+      protocol,
+    );
   });
 }
 

@@ -1,8 +1,9 @@
+import { accessLoads } from './access.js';
 import { coreLoads } from './core.js';
 import { durableLoads } from './durable.js';
 import type { Load } from './load.js';
 
-export const loads: Load[] = [...coreLoads, ...durableLoads];
+export const loads: Load[] = [...coreLoads, ...accessLoads, ...durableLoads];
 
 export function loadNamed(name: string): Load {
   const load = loads.find((candidate) => candidate.name === name);
