@@ -1,8 +1,5 @@
-import { once } from 'node:events';
-import { createServer, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { startBroker, tempDir, unique, until } from '../support/index.js';
 import { datagramReceiver } from './datagrams.js';
 
@@ -26,17 +23,25 @@ test.each([
   await expect.poll(() => systemd.messages).toEqual(['READY=1\nSTATUS=Serving', 'STOPPING=1']);
 });
 
-/** A broker whose start is waiting for its JSON Web Key Set. */
+const SLOW_RESOLVER = `
+const dns = require('node:dns');
+const { lookup } = dns;
+dns.lookup = (host, ...rest) => {
+  if (host !== 'localhost') return lookup(host, ...rest);
+  process.once('SIGUSR2', () => lookup('127.0.0.1', ...rest));
+  console.error('resolving');
+};`;
+
+/** A broker whose start is waiting for the address of its listener's host. */
 async function startingBroker() {
-  const issuer = createServer().listen(0, '127.0.0.1');
-  onTestFinished(() => void issuer.close().closeAllConnections());
-  await once(issuer, 'listening');
-  const jwks_url = `http://127.0.0.1:${(issuer.address() as AddressInfo).port}/`;
-  const request = once(issuer, 'request');
-  const auth = { enabled: true, jwt: { jwks_url, algorithms: ['ES256'] } };
-  const broker = await startBroker({ auth }, { waitForReady: false });
-  const response: ServerResponse = (await request)[1];
-  return { broker, finishStart: () => response.end('{"keys":[]}') };
+  const options = {
+    files: { 'slow.cjs': SLOW_RESOLVER },
+    nodeArgs: ['-r', './slow.cjs'],
+    waitForReady: false,
+  };
+  const broker = await startBroker({ server: { host: 'localhost' } }, options);
+  await until(() => broker.stderr.includes('resolving'));
+  return { broker, finishStart: () => broker.signal('SIGUSR2') };
 }
 
 test('while starting, the broker is alive but not ready, and a SIGHUP waits', async () => {
