@@ -215,3 +215,30 @@ describe('max_qos = 1 with upgrade_outgoing_qos', () => {
     expect((await (await subscriber(limited, topic, { qos: 1 })).receive()).qos).toBe(1);
   });
 });
+
+test.for([0, 1] as const)('a QoS %i fan-out from interleaved publishers keeps every byte', async (qos) => {
+  const root = unique();
+  const receivers = await Promise.all(
+    numbers(20).map((_, index) => subscriber(broker, `${root}/+`, { qos }, { version: index % 2 ? 4 : 5 })),
+  );
+  const senders = await Promise.all(([4, 5, 4, 5] as const).map((version) => broker.connect({ version })));
+  // Runs of 0xff are the bit patterns that a copy through floating-point numbers would change.
+  const payloadOf = (sender: number, size: number) =>
+    Buffer.alloc(size, Buffer.of(sender, 0xf1, 0xff, 0xff, 0xff));
+  const sizes = [7, 8, 9, 100, 191, 192, 4096, 4097, 9000, 20];
+  for (const size of sizes) {
+    for (const [index, sender] of senders.entries()) {
+      sender.send(sender.publishPacket(`${root}/${index}`, payloadOf(index, size), { qos }));
+    }
+  }
+  for (const receiver of receivers) {
+    const counts = senders.map(() => 0);
+    for (const _ of numbers(senders.length * sizes.length)) {
+      const { topic, payload } = await receiver.receive();
+      const index = Number(topic.at(-1));
+      const count = counts[index] ?? 0;
+      counts[index] = count + 1;
+      expect(payloadOf(index, sizes[count] ?? 0).equals(payload as Buffer)).toBe(true);
+    }
+  }
+});

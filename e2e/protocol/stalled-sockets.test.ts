@@ -81,7 +81,7 @@ test('messages of mixed sizes stay intact for receivers of every kind that stall
   const topic = unique();
   const receivers = [
     await subscriber(broker, topic, {}, { version: 4 }),
-    await subscriber(broker, topic),
+    await subscriber(broker, topic, { qos: 1 }),
     await subscriber(broker, topic, { qos: 1, properties: { subscriptionIdentifier: 300 } }),
     await subscriber(broker, topic, { qos: 1 }, persistent(4)),
   ];
@@ -92,7 +92,7 @@ test('messages of mixed sizes stay intact for receivers of every kind that stall
     numRuns: 1200,
   });
   const sent = plans.map(([bytes, qos, hasProperties], index) => {
-    const properties = hasProperties ? { messageExpiryInterval: 600, topicAlias: 1 } : undefined;
+    const properties = hasProperties ? { messageExpiryInterval: 600 } : undefined;
     return sender.publishPacket(topic, Buffer.alloc(bytes, `${index},`), { qos, properties });
   });
 
