@@ -23,6 +23,10 @@ export interface Monitoring {
 const MAX_CONNECTIONS = 256;
 const IDLE_TIMEOUT_MS = 10_000;
 
+function noSchemas(): never {
+  throw new Error('monitoring routes have no schemas');
+}
+
 /** Opens the `[monitoring]` port. */
 export async function openMonitoring(
   { host, port }: { host: string; port: number },
@@ -33,6 +37,8 @@ export async function openMonitoring(
     connectionTimeout: IDLE_TIMEOUT_MS,
     requestTimeout: IDLE_TIMEOUT_MS,
     bodyLimit: 1024,
+    // Without these, fastify loads two schema compilers that no route here uses.
+    schemaController: { compilersFactory: { buildValidator: noSchemas, buildSerializer: noSchemas } },
   });
   app.server.maxConnections = MAX_CONNECTIONS;
   app.get<{ Querystring: { ready?: string } }>('/healthz', (request, reply) => {
