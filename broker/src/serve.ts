@@ -3,9 +3,10 @@ import type { Config } from './config/schema.js';
 import type { Listeners, OpenListeners } from './listeners/listeners.js';
 import { DEFAULT_VHOST } from './session/access.js';
 import { Broker } from './session/broker.js';
-import { MemoryDocuments } from './session/documents.js';
 import type { Logs } from './session/log.js';
 import type { Stats } from './session/stats.js';
+import type { Persistence } from './storage/persistence.js';
+import type { TakeStorage } from './storage/storage.js';
 import type { Figures } from './telemetry/figures.js';
 import { publishSysTopics } from './telemetry/sys-topics.js';
 
@@ -17,36 +18,43 @@ export interface Lasting {
   readonly figures: Figures;
   readonly access: LoadedAccess;
   readonly listeners: Listeners;
+  readonly takeStorage: TakeStorage;
   renderMetrics(): Promise<string>;
 }
 
 export interface Serving {
-  /** Tells every client, and leaves no port, timer or session behind. */
+  /** Tells every client, and leaves no port, timer, session or lock behind. */
   dispose(): Promise<void>;
 }
 
-/** Builds a broker and opens its listeners. If that fails, nothing is left running. */
-export async function serve(lasting: Lasting): Promise<Serving> {
+/** The most messages that any client may have had in flight. */
+function largestWindow({ server, listeners }: Config): number {
+  return Math.max(server.max_inflight, ...listeners.map(({ max_inflight = 0 }) => max_inflight));
+}
+
+/** Builds a broker from its store and opens its listeners. If that fails, nothing is left running. */
+export async function serve(lasting: Lasting, persistence: Persistence): Promise<Serving> {
   const { config, logs, stats, figures, renderMetrics } = lasting;
   const access = lasting.access.start({
-    documents: new MemoryDocuments(),
+    documents: persistence.documents,
     rulesChanged: (): void => broker.rulesChanged(),
     vhostRemoved: (vhost: string): void => broker.clearVhost(vhost),
   });
   const broker: Broker = new Broker({ settings: config.server, logs, stats, access });
-  broker.start();
-  const stopSysTopics = publishSysTopics(figures, config.server.sys_interval, (topic, text) =>
-    broker.publish({ vhost: DEFAULT_VHOST, topic, payload: Buffer.from(text), qos: 0, retain: true }),
-  );
+  let stopSysTopics: (() => void) | undefined;
   let listeners: OpenListeners | undefined;
   const dispose = async (): Promise<void> => {
     listeners?.stopAccepting();
-    stopSysTopics();
-    await broker.close();
-    await listeners?.close();
+    stopSysTopics?.();
+    await broker.close(persistence.settle);
+    await Promise.all([listeners?.close(), persistence.close()]);
     access.stop();
   };
   try {
+    await persistence.start(broker, largestWindow(config));
+    stopSysTopics = publishSysTopics(figures, config.server.sys_interval, (topic, text) =>
+      broker.publish({ vhost: DEFAULT_VHOST, topic, payload: Buffer.from(text), qos: 0, retain: true }),
+    );
     listeners = await lasting.listeners.open({ accept: broker.accept.bind(broker), renderMetrics });
   } catch (error) {
     await dispose();

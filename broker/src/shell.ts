@@ -8,6 +8,9 @@ import { Reloader } from './reload/reloader.js';
 import { type Lasting, type Serving, serve } from './serve.js';
 import type { Log } from './session/log.js';
 import { Stats } from './session/stats.js';
+import { StorageStatus } from './storage/status.js';
+import { loadStorage } from './storage/storage.js';
+import { RestoreError } from './storage/store.js';
 import { Figures, processFigures, statsFigures } from './telemetry/figures.js';
 import { loadFigures } from './telemetry/load-averages.js';
 import { checkLogging, type Logging, openLogging } from './telemetry/logging.js';
@@ -25,7 +28,10 @@ export class Shell {
   private metrics: Promise<Metrics> | undefined;
   private monitoring: Monitoring | undefined;
   private management: Management | undefined;
+  private serving: Serving | undefined;
   private readonly config: Config;
+  private readonly storage: StorageStatus;
+  private readonly notify: (state: string) => Promise<void>;
   private readonly logging: Logging;
   private readonly log: Log;
   private readonly reloader: Reloader;
@@ -39,11 +45,14 @@ export class Shell {
     this.logging = options.checking ? checkLogging(config.logging) : openLogging(config.logging);
     if (options.verbose) this.logging.beVerbose();
     this.log = this.logging.logs('broker');
+    this.storage = new StorageStatus(config.storage);
+    this.notify = systemdNotifier(this.log);
     this.reloader = new Reloader(this.logging.logs('reload'));
     for (const reloadable of this.logging.reloadables) this.reloader.register(reloadable);
     this.figures.add([
       ...statsFigures(this.stats),
       ...loadFigures(this.stats),
+      ...(config.storage.backend === 'memory' ? [] : this.storage.figures()),
       ...processFigures(VERSION, this.logging, this.reloader),
     ]);
   }
@@ -57,30 +66,31 @@ export class Shell {
     const shared = { logs, registerReloadable: this.reloader.register };
     const listeners = await prepareListeners(config, { ...shared, metrics });
     const access = await loadAccess(config, { ...shared, checking });
+    const takeStorage = await loadStorage(config.storage, this.storage, logs('storage'));
     if (config.management) {
       const { prepareManagement } = await import('./admin/management.js');
       this.management = await prepareManagement(config.management, { ...shared, metrics }, access.serving);
     }
-    return { config, logs, stats, figures, listeners, access, renderMetrics: this.renderMetrics };
+    return {
+      config,
+      logs,
+      stats,
+      figures,
+      listeners,
+      access,
+      takeStorage,
+      renderMetrics: this.renderMetrics,
+    };
   }
 
-  /** Serves until a signal says to stop. */
+  /** Serves, or stands by, until a signal says to stop. */
   async run(signals: Signals): Promise<void> {
-    const notify = systemdNotifier(this.log);
     const stopRequested = signals.stopRequested().then((signal) => this.log.info({ signal }, 'stopping'));
     // A start can wait on the network, and must not make a stop wait with it.
-    const serving = await Promise.race([this.start(), stopRequested]);
-    if (serving) {
-      this.status = 'ok';
-      this.log.info({ version: VERSION, pid: process.pid }, 'ready');
-      void notify('READY=1\nSTATUS=Serving');
-      signals.onHangUp(() => void this.reloader.reloadAll());
-      if (this.config.server.watch_files) this.reloader.watch();
-      await stopRequested;
-    }
+    await Promise.race([this.start(signals), stopRequested]);
     this.status = 'stopping';
     this.reloader.stopWatching();
-    await Promise.all([briefly(notify('STOPPING=1')), serving?.dispose()]);
+    await Promise.all([briefly(this.notify('STOPPING=1')), this.serving?.dispose()]);
     await Promise.all([this.monitoring?.close(), this.management?.close()]);
     this.log.info({}, 'stopped');
   }
@@ -91,7 +101,7 @@ export class Shell {
     await briefly(this.logging.flush());
   }
 
-  private async start(): Promise<Serving> {
+  private async start(signals: Signals): Promise<void> {
     const { monitoring } = this.config;
     this.log.debug({ node: process.version, levels: this.logging.level }, 'starting');
     if (monitoring) {
@@ -108,7 +118,47 @@ export class Shell {
       const { address, port } = await this.management.open();
       this.log.info({ address, port }, 'serving the management API');
     }
-    return serve(lasting);
+    signals.onHangUp(() => void this.reloader.reloadAll());
+    if (this.config.server.watch_files) this.reloader.watch();
+    while (!this.isStopping) {
+      const cause = await this.serveOneTerm(lasting);
+      if (this.isStopping) return;
+      if (!this.config.storage.standby) throw new Error(`stopped serving: ${cause}`);
+      this.log.warn({ cause }, 'stopped serving');
+    }
+  }
+
+  /** Waits for the database, and serves for as long as it is ours. Gives the reason why that ended. */
+  private async serveOneTerm(lasting: Lasting): Promise<string> {
+    if (this.config.storage.standby) {
+      this.enter('ok');
+      this.storage.update({ role: 'standby' });
+      this.log.info({}, 'standing by');
+      void this.notify('STATUS=Standing by: waiting for the database lock');
+    }
+    try {
+      const persistence = await lasting.takeStorage(() => this.enter('restoring'));
+      this.serving = await serve(lasting, persistence);
+      this.enter('ok');
+      this.log.info({ version: VERSION, pid: process.pid }, 'ready');
+      void this.notify('READY=1\nSTATUS=Serving');
+      return await persistence.lost;
+    } catch (error) {
+      if (error instanceof RestoreError) return error.message;
+      throw error;
+    } finally {
+      const { serving } = this;
+      this.serving = undefined;
+      await serving?.dispose();
+    }
+  }
+
+  private get isStopping(): boolean {
+    return this.status === 'stopping';
+  }
+
+  private enter(status: Health['status']): void {
+    if (!this.isStopping) this.status = status;
   }
 
   /** The library is heavy, so a broker that serves no metrics never loads it. */
@@ -122,8 +172,7 @@ export class Shell {
   private health(): Health {
     return {
       status: this.status,
-      role: 'active',
-      database: 'none',
+      ...this.storage.standing,
       digest: this.reloader.digest(this.config),
     };
   }

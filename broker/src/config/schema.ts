@@ -7,6 +7,7 @@ import { loggingSection } from './sections/logging.js';
 import { managementSection } from './sections/management.js';
 import { monitoringSection } from './sections/monitoring.js';
 import { serverSection } from './sections/server.js';
+import { storageSection } from './sections/storage.js';
 
 /** Gives the validation, the types, the reference in the docs and the sample file. */
 export const configSchema = z
@@ -16,6 +17,7 @@ export const configSchema = z
       .describe('Directory of further `*.toml` files, merged into this one in the order of their names.')
       .meta({ examples: ['/etc/mercurio/conf.d'] }),
     server: serverSection,
+    storage: storageSection,
     auth: authSection,
     listeners: listenersSection,
     logging: loggingSection,

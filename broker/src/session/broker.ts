@@ -134,12 +134,14 @@ export class Broker {
    * every client. A store keeps wills and sessions as they were; without one, wills go out now.
    */
   async close(settle?: () => Promise<void>): Promise<void> {
-    const { runtime, channels, wills } = this.services;
+    const { runtime, channels, sessions, wills } = this.services;
     this.isClosed = true;
     runtime.timers.stop();
     for (const channel of channels) channel.input.close();
     if (!runtime.commits.hasStore) wills.publishAll();
     await settle?.();
+    // What moves between sessions from here on is not stored, so it must not be sent.
+    for (const { mailbox } of sessions.all()) mailbox.stopSending();
     runtime.commits.detach();
     wills.abandon();
     for (const channel of channels) channel.disconnect(Reason.serverShuttingDown, 'shutting down', false);

@@ -10,6 +10,8 @@ export interface SessionRecord {
   readonly expirySeconds: number;
   /** Undefined while a client is connected. */
   readonly disconnectedAtMs: number | undefined;
+  /** The packet ids of inbound QoS 2 messages that await PUBREL. */
+  readonly receipts: ReadonlySet<number> | undefined;
   storeId: number;
 }
 
@@ -56,15 +58,12 @@ export interface WillRecord {
 /** Takes every change to stored state. A `save` is also an update. */
 export interface Changes {
   saveSession(session: SessionRecord): void;
-  /** Comes after the removal of its subscriptions, deliveries and receipts. */
+  /** Comes after the removal of its subscriptions and deliveries. */
   removeSession(session: SessionRecord): void;
   saveSubscription(session: SessionRecord, subscription: SubscriptionRecord): void;
   removeSubscription(session: SessionRecord, subscription: SubscriptionRecord): void;
   saveDelivery(session: SessionRecord, delivery: DeliveryRecord): void;
   removeDelivery(session: SessionRecord, delivery: DeliveryRecord): void;
-  /** A receipt is the packet id of an inbound QoS 2 message that awaits PUBREL. */
-  saveReceipt(session: SessionRecord, packetId: number): void;
-  removeReceipt(session: SessionRecord, packetId: number): void;
   /** Comes after the removal of the message that it replaces. */
   saveRetained(vhost: string, message: Message): void;
   removeRetained(vhost: string, message: Message): void;

@@ -40,10 +40,6 @@ export class Restorer {
     session.mailbox.backlog.restore(record, this.resendWindow);
   }
 
-  receipt(session: Session, packetId: number): void {
-    session.addReceipt(packetId);
-  }
-
   retained(vhost: string, message: Message): void {
     this.vhosts.get(vhost).retained.set(message.topic, message);
   }

@@ -120,13 +120,13 @@ export class Session implements Recipient {
     this.receipts ??= new Set();
     this.receipts.add(packetId);
     this.runtime.memory.charge(COST.receipt);
-    this.change()?.saveReceipt(this, packetId);
+    this.change()?.saveSession(this);
   }
 
   removeReceipt(packetId: number): boolean {
     if (!this.receipts?.delete(packetId)) return false;
     this.runtime.memory.charge(-COST.receipt);
-    this.change()?.removeReceipt(this, packetId);
+    this.change()?.saveSession(this);
     return true;
   }
 
@@ -142,13 +142,11 @@ export class Session implements Recipient {
   saveTo(changes: Changes): void {
     changes.saveSession(this);
     for (const subscription of this.subscriptions.values()) changes.saveSubscription(this, subscription);
-    for (const packetId of this.receipts ?? []) changes.saveReceipt(this, packetId);
     for (const delivery of this.acknowledgedDeliveries()) changes.saveDelivery(this, delivery);
   }
 
   removeFrom(changes: Changes): void {
     for (const subscription of this.subscriptions.values()) changes.removeSubscription(this, subscription);
-    for (const packetId of this.receipts ?? []) changes.removeReceipt(this, packetId);
     for (const delivery of this.acknowledgedDeliveries()) changes.removeDelivery(this, delivery);
     changes.removeSession(this);
   }

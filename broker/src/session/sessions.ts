@@ -131,10 +131,10 @@ export class Sessions {
   }
 
   restore(record: SessionRecord): Session {
-    const session = this.create(
-      sessionKey(record.principal),
-      this.runtime.rules.subjectFor(record.principal),
-    );
+    const key = sessionKey(record.principal);
+    if (this.byKey.has(key)) throw new Error('another session has its client id');
+    const session = this.create(key, this.runtime.rules.subjectFor(record.principal));
+    for (const packetId of record.receipts ?? []) session.addReceipt(packetId);
     session.storeId = record.storeId;
     session.disconnectedAtMs = record.disconnectedAtMs ?? Date.now();
     this.setExpiry(session, record.expirySeconds);

@@ -45,10 +45,17 @@ export class Shares {
     const { share, filter } = parseFilter(delivery.share ?? '') ?? {};
     const group = share && filter ? from.vhost.subscriptions.group(filter, share) : undefined;
     if (group === undefined) return false;
-    handed.open(delivery.message).ticket = this.runtime.commits.isPending(delivery.ticket)
-      ? delivery.ticket
-      : 0;
+    const ticket = Math.max(delivery.ticket, delivery.qos === 2 ? this.removalTicket(from) : 0);
+    handed.open(delivery.message).ticket = this.runtime.commits.isPending(ticket) ? ticket : 0;
     return this.offer(group, handed, delivery.message.publisher?.clientId, toOfflineToo, refusedBy);
+  }
+
+  /** The commit that takes a message from its member. A crash before it would give the message to both. */
+  private removalTicket(from: Session): number {
+    const { commits } = this.runtime;
+    from.change();
+    commits.requireRemoval(from.key);
+    return commits.required;
   }
 
   private offer(

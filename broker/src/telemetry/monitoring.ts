@@ -1,11 +1,10 @@
 import type { AddressInfo } from 'node:net';
 import { fastify } from 'fastify';
 import { prometheusContentType } from 'prom-client';
+import type { Standing } from '../storage/status.js';
 
-export interface Health {
-  readonly status: 'starting' | 'ok' | 'stopping';
-  readonly role: 'active';
-  readonly database: 'none';
+export interface Health extends Standing {
+  readonly status: 'starting' | 'restoring' | 'ok' | 'stopping';
   /** Of the configuration and the reloadable files in force. */
   readonly digest: string;
 }

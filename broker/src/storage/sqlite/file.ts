@@ -1,0 +1,119 @@
+import type { Database, Statement } from 'better-sqlite3';
+import { type Batch, judge, type Outcome, type State } from '../store.js';
+import {
+  type Binary,
+  COLUMNS,
+  type Row,
+  TABLES,
+  type Table,
+  type TableChanges,
+  toBinary,
+  toBuffer,
+  type Value,
+} from '../tables.js';
+import { openDatabase } from './open.js';
+
+const MAX_PAGE_ROWS = 4096;
+const MAX_PAGE_BYTES = 8 * 1024 * 1024;
+
+class TableStatements {
+  private readonly save: Statement<Value[]>;
+  private readonly remove: Statement<[string]>;
+  private readonly select: Statement<[number], Value[]>;
+  readonly clear: Statement;
+  private readonly bytesColumn: number;
+
+  constructor(database: Database, table: Table) {
+    const columns = Object.keys(COLUMNS[table]);
+    const name = `mercurio_${table}`;
+    this.save = database.prepare(`REPLACE INTO ${name} (${columns}) VALUES (${columns.map(() => '?')})`);
+    this.remove = database.prepare(`DELETE FROM ${name} WHERE id IN (SELECT value FROM json_each(?))`);
+    this.select = database
+      .prepare<[number], Value[]>(`SELECT ${columns} FROM ${name} WHERE id > ? ORDER BY id`)
+      .raw();
+    this.clear = database.prepare(`DELETE FROM ${name}`);
+    this.bytesColumn = Object.values(COLUMNS[table]).indexOf('bytes');
+  }
+
+  apply({ inserted, upserted, deleted }: TableChanges): void {
+    const { bytesColumn } = this;
+    if (deleted.length > 0) this.remove.run(JSON.stringify(deleted));
+    for (const rows of [inserted, upserted] as Value[][][]) {
+      for (const row of rows) {
+        if (bytesColumn >= 0) row[bytesColumn] = toBuffer(row[bytesColumn] as Binary);
+        this.save.run(...row);
+      }
+    }
+  }
+
+  page(afterId: number): Row[] {
+    const { bytesColumn } = this;
+    const rows: Row[] = [];
+    let bytes = 0;
+    for (const row of this.select.iterate(afterId)) {
+      if (bytesColumn >= 0) row[bytesColumn] = toBinary(row[bytesColumn] as Buffer);
+      for (const value of row) if (typeof value !== 'number') bytes += value?.length ?? 0;
+      if (rows.push(row as Row) === MAX_PAGE_ROWS || bytes > MAX_PAGE_BYTES) break;
+    }
+    return rows;
+  }
+}
+
+/** The SQLite file of one broker. Every call blocks, so it lives in a thread of its own. */
+export class SqliteFile {
+  readonly taken: State;
+  private readonly database: Database;
+  private readonly holder: Database;
+  private readonly tables: Record<Table, TableStatements>;
+  private readonly readState: Statement<[], State>;
+  private readonly writeState: Statement<[State]>;
+  /** Applies a batch in one transaction. */
+  readonly write: (batch: Batch) => Outcome;
+
+  constructor(path: string) {
+    const { database, holder } = openDatabase(path);
+    this.database = database;
+    this.holder = holder;
+    const statements = TABLES.map((table) => [table, new TableStatements(database, table)]);
+    this.tables = Object.fromEntries(statements);
+    this.readState = database.prepare('SELECT * FROM mercurio_state');
+    this.writeState = database.prepare(
+      `UPDATE mercurio_state SET database_id = :database_id, epoch = :epoch, taken_at_ms = :taken_at_ms,
+         batch = :batch, last_id = :last_id`,
+    );
+    this.write = database.transaction((batch: Batch) => this.apply(batch)).immediate;
+    this.taken = database.transaction(() => this.take()).immediate();
+  }
+
+  page(table: Table, afterId: number): Row[] {
+    return this.tables[table].page(afterId);
+  }
+
+  close(): void {
+    this.database.close();
+    this.holder.close();
+  }
+
+  private take(): State {
+    const nowMs = Date.now();
+    const found = this.readState.get();
+    if (found === undefined) throw new Error('it is damaged: mercurio_state is empty');
+    const taken = { ...found, epoch: found.epoch + 1, taken_at_ms: nowMs };
+    this.writeState.run(taken);
+    this.database
+      .prepare('UPDATE mercurio_sessions SET disconnected_at_ms = ? WHERE disconnected_at_ms IS NULL')
+      .run(nowMs);
+    return taken;
+  }
+
+  private apply(batch: Batch): Outcome {
+    const verdict = judge(batch, this.taken, this.readState.get() as State);
+    if (verdict !== 'due') return verdict;
+    for (const table of TABLES) {
+      if (batch.replacesAll) this.tables[table].clear.run();
+      this.tables[table].apply(batch.changes[table]);
+    }
+    this.writeState.run({ ...this.taken, batch: batch.number, last_id: batch.lastId });
+    return 'committed';
+  }
+}

@@ -1,0 +1,96 @@
+import { join } from 'node:path';
+import Sqlite from 'better-sqlite3';
+import { afterAll, describe, test } from 'vitest';
+import { currentTest, freePort, type Owner, tempDir } from '../support/index.js';
+import { findPostgres, INSTALL_HINT, Postgres } from '../support/postgres.js';
+
+export interface TestDatabase {
+  /** The `[storage]` table that leads to it. */
+  storage: Record<string, unknown>;
+  query(sql: string): Promise<Record<string, unknown>[]>;
+  /** Keeps every commit waiting until the result is called. */
+  block(): Promise<() => Promise<void>>;
+}
+
+export type NewDatabase = (owner?: Owner) => Promise<TestDatabase>;
+
+// No test cuts the power, so none needs the server to wait for the disk.
+const SETTINGS = { fsync: 'off', shared_buffers: '16MB' };
+
+export async function newSqlite(owner = currentTest) {
+  const path = join(tempDir({}, owner), 'mercurio.db');
+  return {
+    storage: { backend: 'sqlite', path },
+    async query(sql: string) {
+      const database = new Sqlite(path);
+      try {
+        if (sql.startsWith('SELECT')) return database.prepare(sql).all() as Record<string, unknown>[];
+        database.exec(sql);
+        return [];
+      } finally {
+        database.close();
+      }
+    },
+    async block() {
+      const database = new Sqlite(path).exec('BEGIN IMMEDIATE');
+      return async () => void database.close();
+    },
+  };
+}
+
+export async function newDatabaseIn(server: Postgres, options?: string) {
+  const name = await server.createDatabase(options);
+  return {
+    server,
+    name,
+    storage: { backend: 'postgres', url: server.url(name) },
+    query: (sql: string) => server.query(sql, name, 'broker'),
+    async block() {
+      const client = await server.connect(name);
+      await client.query('BEGIN; SELECT FROM mercurio_state FOR UPDATE');
+      return () => client.end();
+    },
+  };
+}
+
+export async function startPostgres(owner: Owner, settings: Record<string, string> = {}) {
+  const server = new Postgres(await freePort());
+  owner.onTestFinished(() => server.remove());
+  await server.create();
+  await server.start({ ...SETTINGS, ...settings });
+  return server;
+}
+
+export type NewPostgresDatabase = (options?: string) => ReturnType<typeof newDatabaseIn>;
+
+/** A suite whose tests share one server. Without PostgreSQL it is skipped, but fails in CI. */
+export function describePostgres(title: string, suite: (newDatabase: NewPostgresDatabase) => void): void {
+  if (findPostgres() === undefined) {
+    const notice = `"${title}" needs PostgreSQL: ${INSTALL_HINT}`;
+    process.stderr.write(`Skipped: ${notice}\n`);
+    test.runIf(process.env.CI)(title, () => Promise.reject(new Error(notice)));
+    return;
+  }
+  describe(title, () => {
+    let server: Promise<Postgres> | undefined;
+    afterAll(async () => (await server)?.remove());
+    suite(async (options) => {
+      server ??= startPostgres({ onTestFinished: () => {} });
+      return newDatabaseIn(await server, options);
+    });
+  });
+}
+
+export function describeBackends(title: string, suite: (newDatabase: NewDatabase) => void): void {
+  describe(`${title}, on SQLite`, () => suite(newSqlite));
+  describePostgres(`${title}, on PostgreSQL`, (newDatabase) => suite(() => newDatabase()));
+}
+
+export async function countRows(database: TestDatabase, table: string): Promise<number> {
+  return Number((await database.query(`SELECT count(*) AS count FROM mercurio_${table}`))[0]?.count);
+}
+
+/** CONNECT options of a session that outlasts its connection. */
+export function lasting(clientId: string, sessionExpiryInterval = 3600) {
+  return { clientId, clean: false, properties: { sessionExpiryInterval } };
+}
