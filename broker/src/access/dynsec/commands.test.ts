@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { AdminError } from '../../admin/command.js';
 import { JsonFile } from '../json-file.js';
 import { CHANGES } from './changes.js';
-import { decide } from './decide.js';
+import { Decider } from './decide.js';
 import { formatState, parseState } from './file-format.js';
 import { QUERIES } from './queries.js';
 import { ACL_TYPES, type State } from './state.js';
@@ -18,7 +18,7 @@ const acl = (acltype: string, topic: string, allow: boolean, priority = 0) => ({
   priority,
 });
 const may = (state: State, action, topic: string, username: string | undefined = 'u') =>
-  decide(state, { username, clientId: 'c' }, action, topic).allowed;
+  new Decider(state).decide({ username, clientId: 'c' }, action, topic).allowed;
 
 const roles = [
   { rolename: 'yes', acls: [acl('publishClientSend', '#', true)] },
@@ -47,6 +47,21 @@ test('each layout keeps the order of the broker that wrote it, also after a save
     const state = parse(formatState(stateOf({ ...file, [key]: {} })));
     expect([may(state, 'publish', 't'), may(state, 'subscribe', 't')], key).toEqual([expected, expected]);
   }
+});
+
+test('within a role, the matching ACL of the highest priority decides', () => {
+  const written = fc.record({
+    topic: fc.constantFrom('#', 'a/#', '+/b', 'a/b', 'a/+', 'x'),
+    allow: fc.boolean(),
+    priority: fc.nat(3),
+  });
+  const property = fc.property(fc.array(written), (list) => {
+    const acls = list.map((each) => ({ ...each, acltype: 'publishClientSend' }));
+    const state = stateOf({ roles: [{ rolename: 'r', acls }], clients: [{ username: 'u', roles: ['r'] }] });
+    const [first] = list.filter(({ topic }) => topic !== 'x').sort((a, b) => b.priority - a.priority);
+    expect(may(state, 'publish', 'a/b')).toBe(first?.allow ?? false);
+  });
+  fc.assert(property, { seed: 1 });
 });
 
 test('a pattern must cover the whole filter, and takes %u and %c as whole levels', () => {

@@ -1,5 +1,5 @@
 import { type Action, type Decision, deny, isControlPublish } from '../topics/authority.js';
-import { type Placeholders, type Rule, RuleTree, type Subject } from '../topics/rule-tree.js';
+import { indexRules, type Placeholders, type Rule, type Rules, type Subject } from '../topics/rule-tree.js';
 import { type Acl, type DefaultType, type Role, roleNamesOf, type State } from './state.js';
 
 interface RankedRule extends Rule {
@@ -9,7 +9,7 @@ interface RankedRule extends Rule {
 
 interface ActionRules {
   readonly literals: ReadonlyMap<string, RankedRule>;
-  readonly patterns: RuleTree<RankedRule>;
+  readonly patterns: Rules<RankedRule>;
 }
 
 const PLACEHOLDERS: Placeholders = { pattern: /^(%[cu])$/, clientId: '%c' };
@@ -35,44 +35,81 @@ function compile(rolename: string, role: Role, type: DefaultType, mosquittoOrder
     if (!acl.acltype.endsWith('Literal')) patterns.push(rule);
     else if (!literals.has(acl.topic)) literals.set(acl.topic, mosquittoOrder ? { ...rule, rank: -1 } : rule);
   }
-  return { literals, patterns: new RuleTree(patterns, PLACEHOLDERS) };
+  return { literals, patterns: indexRules(patterns, PLACEHOLDERS) };
 }
 
 function describe(rolename: string, { acltype, topic, allow, priority }: Acl): string {
   return `role ${rolename}: ${acltype} ${topic} ${allow ? 'allow' : 'deny'}, priority ${priority}`;
 }
 
-/** Keyed by the role's record, which is replaced whenever the role changes. */
-const compiled = new WeakMap<Role, Partial<Record<Action, ActionRules>>>();
-
-function rulesOf(state: State, rolename: string, role: Role, action: Action): ActionRules {
-  let byAction = compiled.get(role);
-  if (byAction === undefined) {
-    byAction = {};
-    compiled.set(role, byAction);
-  }
-  byAction[action] ??= compile(rolename, role, TYPES[action], state.mosquittoOrder);
-  return byAction[action];
+function firstMatch(
+  { literals, patterns }: ActionRules,
+  topic: string,
+  subject: Subject,
+): Decision | undefined {
+  let first = literals.size === 0 ? undefined : literals.get(topic);
+  const outranks = (rule: RankedRule): boolean => first === undefined || rule.rank < first.rank;
+  patterns.denials.find(topic, subject, (denial) => {
+    if (outranks(denial)) first = denial;
+    return false;
+  });
+  return patterns.grants.find(topic, subject, outranks) ?? first;
 }
 
-export function decide(state: State, subject: Subject, action: Action, topic: string): Decision {
-  const rolenames = roleNamesOf(state, subject.username);
-  if (rolenames === undefined) return NO_CLIENT;
-  if (subject.username !== undefined && state.clients.get(subject.username)?.disabled) return DISABLED;
-  const levels = topic.split('/');
-  for (const rolename of rolenames) {
-    const role = state.roles.get(rolename) as Role;
-    if (action === 'subscribe' && !role.allowwildcardsubs && /[+#]/.test(topic)) {
-      return deny(`role ${rolename}: allowwildcardsubs is false`);
-    }
-    const { literals, patterns } = rulesOf(state, rolename, role, action);
-    let first = literals.get(topic);
-    for (const rule of patterns.covering(levels, subject)) {
-      if (first === undefined || rule.rank < first.rank) first = rule;
-    }
-    if (first !== undefined) return first;
+interface CompiledRole {
+  readonly name: string;
+  readonly role: Role;
+  readonly byAction: Map<Action, ActionRules>;
+}
+
+/** Keyed by the role's record, which is replaced whenever the role changes. */
+const compiledRoles = new WeakMap<Role, CompiledRole>();
+
+/** Decides topics by one state, which must not change afterwards. */
+export class Decider {
+  readonly state: State;
+  /** At most one entry for each client of the state, and one for anonymous clients. */
+  private readonly rolesByUser = new Map<string | undefined, readonly CompiledRole[]>();
+
+  constructor(state: State) {
+    this.state = state;
   }
-  if (isControlPublish(action, topic)) return CONTROL_CLOSED;
-  const type = TYPES[action];
-  return { allowed: state.defaults[type], because: `no ACL matches, so the default for ${type} decides` };
+
+  decide(subject: Subject, action: Action, topic: string): Decision {
+    const { username } = subject;
+    const roles = this.rolesByUser.get(username) ?? this.findRoles(username);
+    if ('allowed' in roles) return roles;
+    for (const { name, role, byAction } of roles) {
+      if (action === 'subscribe' && !role.allowwildcardsubs && /[+#]/.test(topic)) {
+        return deny(`role ${name}: allowwildcardsubs is false`);
+      }
+      let rules = byAction.get(action);
+      if (rules === undefined) {
+        rules = compile(name, role, TYPES[action], this.state.mosquittoOrder);
+        byAction.set(action, rules);
+      }
+      const decision = firstMatch(rules, topic, subject);
+      if (decision !== undefined) return decision;
+    }
+    if (isControlPublish(action, topic)) return CONTROL_CLOSED;
+    const type = TYPES[action];
+    return {
+      allowed: this.state.defaults[type],
+      because: `no ACL matches, so the default for ${type} decides`,
+    };
+  }
+
+  private findRoles(username: string | undefined): readonly CompiledRole[] | Decision {
+    const names = roleNamesOf(this.state, username);
+    if (names === undefined) return NO_CLIENT;
+    if (username !== undefined && this.state.clients.get(username)?.disabled) return DISABLED;
+    const roles = names.map((name) => {
+      const role = this.state.roles.get(name) as Role;
+      const compiled = compiledRoles.get(role) ?? { name, role, byAction: new Map() };
+      compiledRoles.set(role, compiled);
+      return compiled;
+    });
+    this.rolesByUser.set(username, roles);
+    return roles;
+  }
 }

@@ -11,7 +11,7 @@ import { type Account, type Directory, hashesOf } from '../passwords/directory.j
 import type { Action, Decision, TopicAuthority } from '../topics/authority.js';
 import { WorkQueue } from '../waiting.js';
 import { CHANGES } from './changes.js';
-import { decide } from './decide.js';
+import { Decider } from './decide.js';
 import { formatState, parseState } from './file-format.js';
 import { QUERIES } from './queries.js';
 import { draftOf, roleNamesOf, type State } from './state.js';
@@ -44,6 +44,7 @@ export class DynamicSecurity implements Directory, TopicAuthority {
   private state: State;
   /** The file's text as last read or written. */
   private text: string;
+  private decider: Decider | undefined;
   private knownHashes: { of: State; list: string[] } | undefined;
 
   constructor(file: string, context: FileContext) {
@@ -67,7 +68,8 @@ export class DynamicSecurity implements Directory, TopicAuthority {
   }
 
   decide(principal: Principal, action: Action, topic: string): Decision {
-    return decide(this.state, principal, action, topic);
+    if (this.decider?.state !== this.state) this.decider = new Decider(this.state);
+    return this.decider.decide(principal, action, topic);
   }
 
   /** Takes in what someone else has written: an editor, or the other broker of a pair. */

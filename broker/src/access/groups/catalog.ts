@@ -97,8 +97,10 @@ export class Catalog implements Directory {
   /** The stored user that a CONNECT's name means. `vhost:user` is split only if both halves exist. */
   resolve(name: string): { vhost: string; username: string } | undefined {
     const colon = name.indexOf(':');
-    const split = { vhost: name.slice(0, colon), username: name.slice(colon + 1) };
-    if (colon > 0 && this.hasVhost(split.vhost) && this.find(split.username)) return split;
+    if (colon > 0) {
+      const split = { vhost: name.slice(0, colon), username: name.slice(colon + 1) };
+      if (this.hasVhost(split.vhost) && this.find(split.username)) return split;
+    }
     return this.find(name) && { vhost: DEFAULT_VHOST, username: name };
   }
 

@@ -1,6 +1,6 @@
 import type { Principal } from '../../session/access.js';
 import { type Action, allow, type Decision, deny, type TopicAuthority } from '../topics/authority.js';
-import { type Placeholders, type Rule, RuleTree } from '../topics/rule-tree.js';
+import { indexRules, type Placeholders, type Rule, type Rules, type Subject } from '../topics/rule-tree.js';
 import type { Catalog } from './catalog.js';
 import { ANONYMOUS, EVERY_USER } from './definitions.js';
 
@@ -18,7 +18,7 @@ const NO_RULE = deny("no rule of the user's permission groups grants it");
 const NO_ENTRY = deny('the user has no permission entry for the vhost');
 const NAME_TAKEN = deny('the name belongs to a stored user');
 
-function isMember(members: ReadonlySet<string>, username: string | undefined): boolean {
+function servesMember({ members }: GroupRule, { username }: Subject): boolean {
   if (username === undefined) return members.has(ANONYMOUS);
   return members.has(EVERY_USER) || (username !== ANONYMOUS && members.has(username));
 }
@@ -27,7 +27,7 @@ function isMember(members: ReadonlySet<string>, username: string | undefined): b
 export class GroupAuthority implements TopicAuthority {
   readonly refusesForbiddenWill = false;
   private readonly catalog: Catalog;
-  private readonly trees = new Map<string, Record<'read' | 'write', RuleTree<GroupRule>>>();
+  private readonly trees = new Map<string, Record<'read' | 'write', Rules<GroupRule>>>();
   private treesVersion = 0;
 
   constructor(catalog: Catalog) {
@@ -42,13 +42,11 @@ export class GroupAuthority implements TopicAuthority {
       if (realm === STORED_REALM && !this.catalog.permission(vhost, username)) return NO_ENTRY;
       if (realm !== STORED_REALM && this.catalog.resolve(username)) return NAME_TAKEN;
     }
-    const tree = this.treesOf(vhost)[action === 'publish' ? 'write' : 'read'];
-    return (
-      tree.covering(topic.split('/'), principal).find(({ members }) => isMember(members, username)) ?? NO_RULE
-    );
+    const { read, write } = this.treesOf(vhost);
+    return (action === 'publish' ? write : read).grants.find(topic, principal, servesMember) ?? NO_RULE;
   }
 
-  private treesOf(vhost: string): Record<'read' | 'write', RuleTree<GroupRule>> {
+  private treesOf(vhost: string): Record<'read' | 'write', Rules<GroupRule>> {
     if (this.treesVersion !== this.catalog.rulesVersion) {
       this.trees.clear();
       this.treesVersion = this.catalog.rulesVersion;
@@ -61,7 +59,7 @@ export class GroupAuthority implements TopicAuthority {
     return trees;
   }
 
-  private build(vhost: string, right: 'read' | 'write'): RuleTree<GroupRule> {
+  private build(vhost: string, right: 'read' | 'write'): Rules<GroupRule> {
     const rules = this.catalog.groups(vhost).flatMap(({ name, members, rules }) =>
       [...rules.values()]
         .filter((rule) => rule[right])
@@ -72,6 +70,6 @@ export class GroupAuthority implements TopicAuthority {
           members,
         })),
     );
-    return new RuleTree(rules, PLACEHOLDERS);
+    return indexRules(rules, PLACEHOLDERS);
   }
 }

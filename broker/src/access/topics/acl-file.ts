@@ -3,7 +3,7 @@ import { isValidFilter } from '../../mqtt/topic.js';
 import type { Principal } from '../../session/access.js';
 import { linesOf } from '../files.js';
 import { type Action, allow, type Decision, deny, type TopicAuthority } from './authority.js';
-import { type Placeholders, type Rule, RuleTree } from './rule-tree.js';
+import { type Accepts, indexRules, type Placeholders, type Rule, type Rules } from './rule-tree.js';
 
 interface AclRule extends Rule {
   readonly read: boolean;
@@ -16,6 +16,10 @@ const RULE_LINE = /^(topic|pattern)(?:\s+(read|write|readwrite|deny)(?=\s|$))?(?
 /** A topic level that no rule can name. */
 const UNNAMED_LEVEL = '\0';
 
+const anyRule: Accepts<AclRule> = () => true;
+const reads: Accepts<AclRule> = (rule) => rule.read;
+const writes: Accepts<AclRule> = (rule) => rule.write;
+
 const NO_RULE = deny('no rule of the ACL file grants it');
 const NOTHING_READABLE = deny('the ACL file makes no topic under this filter readable');
 const UNSUBSCRIBE = allow('an ACL file does not restrict unsubscribing');
@@ -24,8 +28,8 @@ const UNSUBSCRIBE = allow('an ACL file does not restrict unsubscribing');
 export class AclFile implements TopicAuthority {
   readonly refusesForbiddenWill = true;
   /** Anonymous clients are under the key undefined. */
-  private readonly users = new Map<string | undefined, RuleTree<AclRule>>();
-  private readonly patterns: RuleTree<AclRule>;
+  private readonly users = new Map<string | undefined, Rules<AclRule>>();
+  private readonly patterns: Rules<AclRule>;
   private deepestDenial = 0;
 
   constructor(file: string, text: string) {
@@ -44,39 +48,33 @@ export class AclFile implements TopicAuthority {
       (line.startsWith('pattern') ? patterns : block).push(rule);
       if (!rule.allowed) this.deepestDenial = Math.max(this.deepestDenial, rule.filter.split('/').length);
     }
-    for (const [user, rules] of blocks) this.users.set(user, new RuleTree(rules));
-    this.patterns = new RuleTree(patterns, PLACEHOLDERS);
+    for (const [user, rules] of blocks) this.users.set(user, indexRules(rules));
+    this.patterns = indexRules(patterns, PLACEHOLDERS);
   }
 
   decide(principal: Principal, action: Action, topic: string): Decision {
     if (action === 'unsubscribe') return UNSUBSCRIBE;
-    const levels = topic.split('/');
-    if (action === 'subscribe') return this.decideFilter(principal, levels);
-    return this.decideTopic(principal, action === 'publish', levels);
+    if (action === 'subscribe') return this.decideFilter(principal, topic);
+    return this.decideTopic(principal, action === 'publish' ? writes : reads, topic);
   }
 
-  private treesOf({ username }: Principal): RuleTree<AclRule>[] {
-    const own = this.users.get(username);
-    return own === undefined ? [this.patterns] : [own, this.patterns];
+  private decideTopic(principal: Principal, grants: Accepts<AclRule>, topic: string): Decision {
+    const own = this.users.get(principal.username);
+    return (
+      own?.denials.find(topic, principal, anyRule) ??
+      this.patterns.denials.find(topic, principal, anyRule) ??
+      own?.grants.find(topic, principal, grants) ??
+      this.patterns.grants.find(topic, principal, grants) ??
+      NO_RULE
+    );
   }
 
-  private decideTopic(principal: Principal, writing: boolean, levels: readonly string[]): Decision {
-    let grant: Decision | undefined;
-    for (const tree of this.treesOf(principal)) {
-      for (const rule of tree.covering(levels, principal)) {
-        if (!rule.allowed) return rule;
-        if (writing ? rule.write : rule.read) grant ??= rule;
-      }
-    }
-    return grant ?? NO_RULE;
-  }
-
-  private decideFilter(principal: Principal, levels: readonly string[]): Decision {
+  private decideFilter(principal: Principal, filter: string): Decision {
     let refusal = NOTHING_READABLE;
-    for (const tree of this.treesOf(principal)) {
-      for (const part of tree.grantedPartsOf(levels, principal)) {
-        for (const topic of this.leastDeniedTopics(part)) {
-          const decision = this.decideTopic(principal, false, topic);
+    for (const rules of [this.users.get(principal.username), this.patterns]) {
+      for (const overlap of rules?.grants.overlapsWith(filter, principal) ?? []) {
+        for (const levels of this.leastDeniedTopics(overlap)) {
+          const decision = this.decideTopic(principal, reads, levels.join('/'));
           if (decision.allowed) return decision;
           if (decision !== NO_RULE) refusal = decision;
         }

@@ -1,3 +1,4 @@
+import { MAX_TOPIC_LEVELS } from '../../mqtt/topic.js';
 import type { Decision } from './authority.js';
 
 export interface Rule extends Decision {
@@ -32,10 +33,28 @@ class Node<R> {
   andBelow: R[] | undefined;
 }
 
-interface Walk<R> {
-  readonly levels: readonly string[];
+/** Picks among the rules that match. */
+export type Accepts<R> = (rule: R, subject: Subject) => boolean;
+
+interface Search<R> {
+  readonly topic: string;
   readonly subject: Subject;
-  readonly found: R[];
+  readonly accepts: Accepts<R>;
+}
+
+export interface Rules<R extends Rule> {
+  readonly grants: RuleTree<R>;
+  readonly denials: RuleTree<R>;
+}
+
+/** Keeps grants apart from denials, so that a search of either can stop at its first match. */
+export function indexRules<R extends Rule>(rules: readonly R[], placeholders?: Placeholders): Rules<R> {
+  const treeOf = (allowed: boolean): RuleTree<R> =>
+    new RuleTree(
+      rules.filter((rule) => rule.allowed === allowed),
+      placeholders,
+    );
+  return { grants: treeOf(true), denials: treeOf(false) };
 }
 
 /** Whether a value could make a rule reach beyond the one level that it is put in. */
@@ -47,15 +66,17 @@ function isWildcard(level: string): boolean {
   return level === '+' || level === '#';
 }
 
-function grants(rules: readonly Rule[] | undefined): boolean {
-  return rules?.some((rule) => rule.allowed) ?? false;
+function pick<R>(rules: readonly R[] | undefined, { accepts, subject }: Search<R>): R | undefined {
+  if (rules === undefined) return undefined;
+  for (const rule of rules) if (accepts(rule, subject)) return rule;
+  return undefined;
 }
 
 /**
  * Matches topic rules level by level, for every kind of ACL. A rule reaches a `$` topic only by
  * spelling out its first level. A name with `+`, `#` or `/` in it matches denials and never grants.
  */
-export class RuleTree<R extends Rule> {
+class RuleTree<R extends Rule> {
   private readonly rules: readonly R[];
   private readonly placeholders: Placeholders | undefined;
   // Built on first use, as most users of a large file are not connected.
@@ -66,16 +87,14 @@ export class RuleTree<R extends Rule> {
     this.placeholders = placeholders;
   }
 
-  /** The rules that match a topic, or the whole of a filter, in no particular order. */
-  covering(levels: readonly string[], subject: Subject): R[] {
-    const found: R[] = [];
-    this.collect(this.root(), 0, false, { levels, subject, found });
-    return found;
+  /** An accepted rule that matches a topic, or the whole of a filter. */
+  find(topic: string, subject: Subject, accepts: Accepts<R>): R | undefined {
+    return this.rules.length === 0 ? undefined : this.search(this.root(), 0, { topic, subject, accepts });
   }
 
-  /** For each granting rule that overlaps a filter, the filter that the two have in common. */
-  grantedPartsOf(levels: readonly string[], subject: Subject): Iterable<readonly string[]> {
-    return this.overlaps(this.root(), [], levels, subject);
+  /** For each rule that overlaps a filter, the filter that the two have in common. */
+  overlapsWith(filter: string, subject: Subject): Iterable<readonly string[]> {
+    return this.overlaps(this.root(), [], filter.split('/'), subject);
   }
 
   private root(): Node<R> {
@@ -129,30 +148,44 @@ export class RuleTree<R extends Rule> {
     return { text, widened };
   }
 
-  private collect(node: Node<R>, index: number, denialsOnly: boolean, walk: Walk<R>): void {
-    const level = walk.levels[index];
-    const reserved = index === 0 && level?.startsWith('$');
-    if (node.andBelow !== undefined && !reserved) keep(node.andBelow, denialsOnly, walk.found);
-    if (level === undefined) {
-      if (node.exact !== undefined) keep(node.exact, denialsOnly, walk.found);
-      return;
-    }
+  /** `start` is where the next level begins. The topic is never split, as most searches end early. */
+  private search(node: Node<R>, start: number, search: Search<R>): R | undefined {
+    const { topic } = search;
+    const reserved = start === 0 && topic[0] === '$';
+    let found = reserved ? undefined : pick(node.andBelow, search);
+    if (found !== undefined) return found;
+    if (start > topic.length) return pick(node.exact, search);
+    const slash = topic.indexOf('/', start);
+    const end = slash === -1 ? topic.length : slash;
+    const level = topic.slice(start, end);
     const literal = node.literals?.get(level);
-    if (literal !== undefined) this.collect(literal, index + 1, denialsOnly, walk);
-    if (reserved || level === '#') return;
-    if (node.anyLevel !== undefined) this.collect(node.anyLevel, index + 1, denialsOnly, walk);
-    if (node.templates === undefined) return;
-    for (const template of node.templates.values()) {
-      const filled = this.fill(template, walk.subject);
-      if (filled?.widened) {
-        const parts = filled.text.split('/', walk.levels.length + 1);
-        const fits = parts.every((part, at) => isWildcard(part) || part === walk.levels[index + at]);
-        const end = index + parts.length;
-        if (fits && end <= walk.levels.length) this.collect(template.node, end, true, walk);
-      } else if (filled?.text === level) {
-        this.collect(template.node, index + 1, denialsOnly, walk);
-      }
+    if (literal !== undefined) found = this.search(literal, end + 1, search);
+    if (found !== undefined || reserved || level === '#') return found;
+    if (node.anyLevel !== undefined) found = this.search(node.anyLevel, end + 1, search);
+    if (node.templates === undefined) return found;
+    for (const template of node.templates.values())
+      found ??= this.searchTemplate(template, start, level, search);
+    return found;
+  }
+
+  private searchTemplate(
+    template: Template<R>,
+    start: number,
+    level: string,
+    search: Search<R>,
+  ): R | undefined {
+    const filled = this.fill(template, search.subject);
+    if (!filled?.widened) {
+      return filled?.text === level
+        ? this.search(template.node, start + level.length + 1, search)
+        : undefined;
     }
+    if (this.rules[0]?.allowed) return undefined;
+    const parts = filled.text.split('/', MAX_TOPIC_LEVELS + 1);
+    const levels = search.topic.slice(start).split('/', parts.length);
+    const fits =
+      levels.length === parts.length && parts.every((part, at) => isWildcard(part) || part === levels[at]);
+    return fits ? this.search(template.node, start + levels.join('/').length + 1, search) : undefined;
   }
 
   private *overlaps(
@@ -163,8 +196,8 @@ export class RuleTree<R extends Rule> {
   ): Generator<readonly string[]> {
     const [level] = rest;
     const reserved = path.length === 0 && level?.startsWith('$');
-    if (!reserved && grants(node.andBelow)) yield [...path, ...rest];
-    if ((level === undefined || level === '#') && grants(node.exact)) yield path;
+    if (!reserved && node.andBelow) yield [...path, ...rest];
+    if ((level === undefined || level === '#') && node.exact) yield path;
     if (level === undefined) return;
     const further = level === '#' ? rest : rest.slice(1);
     for (const [text, child] of this.childrenUnder(node, level, path.length === 0, subject)) {
@@ -193,8 +226,4 @@ export class RuleTree<R extends Rule> {
       if (isWildcard(level) || filled.text === level) yield [filled.text, template.node];
     }
   }
-}
-
-function keep<R extends Rule>(rules: readonly R[], denialsOnly: boolean, found: R[]): void {
-  for (const rule of rules) if (!(denialsOnly && rule.allowed)) found.push(rule);
 }
