@@ -49,7 +49,9 @@ export class Site {
   readonly keyPath = join(this.directory, 'key.pem');
   readonly port: number;
   readonly transport: Transport;
-  private readonly core: number;
+  readonly core: number;
+  /** Run at the close, after the processes have stopped. */
+  readonly cleanUps: (() => Promise<void>)[] = [];
   private readonly children: ChildProcess[] = [];
 
   constructor(port: number, transport: Transport, core: number) {
@@ -104,6 +106,7 @@ export class Site {
 
   async close(): Promise<void> {
     for (const child of this.children.toReversed()) await stop(child);
+    for (const cleanUp of this.cleanUps) await cleanUp();
     rmSync(this.directory, { recursive: true, force: true });
   }
 }
