@@ -1,4 +1,5 @@
 import type { LoadedAccess } from './access/load.js';
+import type { Bridges } from './bridges/load.js';
 import type { Config } from './config/schema.js';
 import type { Listeners, OpenListeners } from './listeners/listeners.js';
 import { DEFAULT_VHOST } from './session/access.js';
@@ -18,6 +19,7 @@ export interface Lasting {
   readonly figures: Figures;
   readonly access: LoadedAccess;
   readonly listeners: Listeners;
+  readonly bridges: Bridges;
   readonly takeStorage: TakeStorage;
   renderMetrics(): Promise<string>;
 }
@@ -42,16 +44,19 @@ export async function serve(lasting: Lasting, persistence: Persistence): Promise
   });
   const broker: Broker = new Broker({ settings: config.server, logs, stats, access });
   let stopSysTopics: (() => void) | undefined;
+  let stopBridges: (() => void) | undefined;
   let listeners: OpenListeners | undefined;
   const dispose = async (): Promise<void> => {
     listeners?.stopAccepting();
     stopSysTopics?.();
+    stopBridges?.();
     await broker.close(persistence.settle);
     await Promise.all([listeners?.close(), persistence.close()]);
     access.stop();
   };
   try {
     await persistence.start(broker, largestWindow(config));
+    stopBridges = lasting.bridges.start(broker, persistence.documents);
     stopSysTopics = publishSysTopics(figures, config.server.sys_interval, (topic, text) =>
       broker.publish({ vhost: DEFAULT_VHOST, topic, payload: Buffer.from(text), qos: 0, retain: true }),
     );

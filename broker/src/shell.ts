@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { loadAccess } from './access/load.js';
 import type { Management } from './admin/management.js';
+import { Bridges } from './bridges/load.js';
 import type { Signals } from './cli/signals.js';
+import type { ConfigFiles } from './config/load.js';
 import type { Config } from './config/schema.js';
 import { prepareListeners } from './listeners/listeners.js';
 import { Reloader } from './reload/reloader.js';
@@ -38,10 +40,15 @@ export class Shell {
   private readonly stats = new Stats();
   private readonly figures = new Figures();
   private readonly checking: boolean;
+  private readonly configFiles: ConfigFiles | undefined;
 
-  constructor(config: Config, options: { checking: boolean; verbose: boolean }) {
+  constructor(
+    config: Config,
+    options: { checking: boolean; verbose: boolean; configFiles: ConfigFiles | undefined },
+  ) {
     this.config = config;
     this.checking = options.checking;
+    this.configFiles = options.configFiles;
     this.logging = options.checking ? checkLogging(config.logging) : openLogging(config.logging);
     if (options.verbose) this.logging.beVerbose();
     this.log = this.logging.logs('broker');
@@ -67,6 +74,11 @@ export class Shell {
     const listeners = await prepareListeners(config, { ...shared, metrics });
     const access = await loadAccess(config, { ...shared, checking });
     const takeStorage = await loadStorage(config.storage, this.storage, logs('storage'));
+    const bridges = new Bridges(config, {
+      ...shared,
+      addFigures: figures.add,
+      configFiles: this.configFiles,
+    });
     if (config.management) {
       const { prepareManagement } = await import('./admin/management.js');
       this.management = await prepareManagement(config.management, { ...shared, metrics }, access.serving);
@@ -78,6 +90,7 @@ export class Shell {
       figures,
       listeners,
       access,
+      bridges,
       takeStorage,
       renderMetrics: this.renderMetrics,
     };

@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError } from 'commander';
-import { DEFAULT_CONFIG_FILE, loadConfig } from '../config/load.js';
+import { configFilesOf, DEFAULT_CONFIG_FILE, loadConfig } from '../config/load.js';
 import { Shell } from '../shell.js';
 import { VERSION } from '../version.js';
 import { addAccessCommands } from './access-commands.js';
@@ -26,8 +26,9 @@ function parseAddress(written: string): Address {
 
 async function runBroker(options: Options, signals: Signals): Promise<void> {
   const { config: file, listen, verbose = false, check: checking = false } = options;
-  const config = loadConfig(file, listen ? [{ file: '--listen', values: { server: listen } }] : []);
-  const shell = new Shell(config, { checking, verbose });
+  const overrides = listen ? [{ file: '--listen', values: { server: listen } }] : [];
+  const config = loadConfig(file, overrides);
+  const shell = new Shell(config, { checking, verbose, configFiles: configFilesOf(config, file, overrides) });
   process.once('uncaughtException', (error) => {
     console.error(error);
     void shell.finish(error).then(() => process.exit(1));

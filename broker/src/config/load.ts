@@ -4,11 +4,46 @@ import { ConfigError } from './error.js';
 import { describeIssue, listProblems } from './explain.js';
 import { resolvingPathsAgainst } from './fields.js';
 import { type Config, configSchema } from './schema.js';
-import { locate, mergeSources, readSources, type Source } from './sources.js';
+import { listIncluded, locate, mergeSources, readSources, type Source } from './sources.js';
 
 export const DEFAULT_CONFIG_FILE = '/etc/mercurio/config.toml';
 
 const MAX_PROBLEMS_SHOWN = 10;
+
+/** The files of a running broker's configuration. */
+export interface ConfigFiles {
+  /** As they are now, so a new file in `include_dir` counts. */
+  list(): string[];
+  read(): Config;
+}
+
+/** Undefined when there is no file that could be read twice, as with a pipe. */
+export function configFilesOf(
+  config: Config,
+  file: string | undefined,
+  overrides: readonly Source[],
+): ConfigFiles | undefined {
+  const mainFile = file ?? DEFAULT_CONFIG_FILE;
+  if (!statSync(mainFile, { throwIfNoEntry: false })?.isFile()) return undefined;
+  let directory = config.include_dir;
+  return {
+    list(): string[] {
+      try {
+        return [mainFile, ...(directory === undefined ? [] : listIncluded(mainFile, directory))];
+      } catch {
+        // `read` reports it.
+        return [mainFile];
+      }
+    },
+    read(): Config {
+      // A default file that has gone must not pass for an empty one.
+      statSync(mainFile);
+      const current = loadConfig(file, overrides);
+      directory = current.include_dir;
+      return current;
+    },
+  };
+}
 
 /** Reads a file, or the default one if that exists. `overrides` come from the command line. */
 export function loadConfig(file: string | undefined, overrides: readonly Source[] = []): Config {

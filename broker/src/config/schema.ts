@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { filePath } from './fields.js';
 import { adminSection } from './sections/admin.js';
 import { authSection, checkAccess } from './sections/auth.js';
+import { bridgesSection } from './sections/bridges.js';
 import { listenersSection } from './sections/listeners.js';
 import { loggingSection } from './sections/logging.js';
 import { managementSection } from './sections/management.js';
@@ -20,6 +21,7 @@ export const configSchema = z
     storage: storageSection,
     auth: authSection,
     listeners: listenersSection,
+    bridges: bridgesSection,
     logging: loggingSection,
     monitoring: monitoringSection,
     management: managementSection,

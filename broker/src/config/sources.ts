@@ -29,7 +29,7 @@ export function readSources(file: string): Source[] {
   return [main, ...included];
 }
 
-function listIncluded(mainFile: string, directory: string): string[] {
+export function listIncluded(mainFile: string, directory: string): string[] {
   try {
     return readdirSync(directory)
       .filter((name) => name.endsWith('.toml') && !name.startsWith('.'))

@@ -1,0 +1,224 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  type Address,
+  addressesOf,
+  type BridgeSettings,
+  notificationTopicOf,
+} from '../config/sections/bridges.js';
+import { describeAddress, describeError } from '../dialing/socket.js';
+import { attachSocket } from '../listeners/socket-transport.js';
+import { publishFirstByte } from '../mqtt/publish-encoder.js';
+import { Reason } from '../mqtt/reason.js';
+import type { Broker } from '../session/broker.js';
+import { introduction, stopId } from '../session/connection/border.js';
+import type { Log } from '../session/log.js';
+import { Message, Publication } from '../session/message.js';
+import type { ListenerSettings } from '../session/settings.js';
+import type { Transport } from '../session/transport.js';
+import { connectPacket, remoteNotificationTopic } from './connect-packet.js';
+import type { BridgeContext, BridgeCounts } from './context.js';
+import type { Credentials } from './credentials.js';
+import { type Accepted, DialError, dial } from './dial.js';
+import { Echoes } from './echoes.js';
+import { openLocalSession, replayRetained } from './local-session.js';
+import type { BridgeRecords } from './records.js';
+import { Recovery } from './recovery.js';
+import { RemoteSubscriptions } from './remote-subscriptions.js';
+import { TopicMap } from './topic-map.js';
+import { type Ending, Uplink } from './uplink.js';
+
+const FIRST_RETRY_MS = 100;
+const LONGEST_RETRY_MS = 5000;
+
+/** A bridge whose files have been read. */
+export interface PreparedBridge {
+  readonly settings: BridgeSettings;
+  readonly credentials: Credentials;
+}
+
+/** What all bridges of a serving broker share. */
+export interface BridgeHost {
+  readonly broker: Broker;
+  readonly records: BridgeRecords;
+  /** The server's limits, which hold for a remote broker as for a client. */
+  readonly limits: ListenerSettings;
+  readonly log: Log;
+}
+
+/** Between half and all of a doubling wait, so that spokes that lost one hub do not return in step. */
+export function retryDelayMs(failures: number, random: number): number {
+  return (Math.min(FIRST_RETRY_MS * 2 ** failures, LONGEST_RETRY_MS) * (1 + random)) / 2;
+}
+
+/** One entry of `[[bridges]]`: keeps a connection up for its session, and reports the state. */
+export class Bridge {
+  readonly prepared: PreparedBridge;
+  readonly context: BridgeContext;
+  /** Connected, with an answer to each subscription. */
+  isUp = false;
+  private readonly host: BridgeHost;
+  private readonly subscriptions: RemoteSubscriptions;
+  private readonly recovery: Recovery;
+  private readonly stopping = new AbortController();
+  /** The last failure logged for each address, so that a long outage takes one line. */
+  private readonly failures = new Map<string, string>();
+  private uplink: Uplink | undefined;
+
+  constructor(prepared: PreparedBridge, counts: BridgeCounts, host: BridgeHost) {
+    const { settings } = prepared;
+    const { services } = host.broker;
+    const outbound = new TopicMap(settings.topics, 'out');
+    const inbound = new TopicMap(settings.topics, 'in');
+    const session = openLocalSession(settings, outbound, services);
+    services.runtime.losses.tallies.set(session.principal, counts);
+    this.prepared = prepared;
+    this.host = host;
+    this.context = {
+      name: settings.name,
+      services,
+      log: host.log,
+      session,
+      outbound,
+      inbound,
+      echoes: new Echoes(),
+      counts,
+    };
+    this.subscriptions = new RemoteSubscriptions(this.context);
+    this.recovery = new Recovery(this.context);
+    this.notify('0');
+    void this.keepConnected();
+  }
+
+  /** Makes no further connection. The present one stays, for the broker to close in order. */
+  stopDialling(): void {
+    this.stopping.abort();
+  }
+
+  /** Leaves the session as it is. */
+  stop(cause: string): void {
+    this.stopDialling();
+    this.uplink?.disconnect(Reason.success, cause);
+  }
+
+  /** An empty state clears the topic. */
+  notify(state: '0' | '1' | ''): void {
+    const { settings } = this.prepared;
+    if (!settings.notifications) return;
+    const topic = notificationTopicOf(settings);
+    this.host.broker.publish({
+      vhost: settings.vhost,
+      topic,
+      payload: Buffer.from(state),
+      qos: 1,
+      retain: true,
+    });
+  }
+
+  private async keepConnected(): Promise<void> {
+    const { signal } = this.stopping;
+    const addresses = addressesOf(this.prepared.settings);
+    for (let failures = 0, turn = 0; !signal.aborted; ) {
+      const wasUseful = await this.connectOnce(addresses[turn] as Address);
+      failures = wasUseful ? 0 : failures + 1;
+      if (!wasUseful) turn = (turn + 1) % addresses.length;
+      // Each address gets a quick try before the waits grow.
+      await sleep(retryDelayMs(Math.floor(failures / addresses.length), Math.random()));
+    }
+  }
+
+  /** Resolves when the attempt or the connection is over, to whether it was of any use. */
+  private async connectOnce(remote: Address): Promise<boolean> {
+    const { name, log, counts } = this.context;
+    const address = describeAddress(remote);
+    try {
+      const accepted = await this.logIn(remote);
+      this.failures.clear();
+      const startedAtMs = performance.now();
+      const ending = await this.carry(accepted, address);
+      if (this.stopping.signal.aborted) return false;
+      log.warn({ bridge: name, address, cause: ending.cause }, 'bridge disconnected');
+      return this.recovery.ended(ending) || performance.now() - startedAtMs > LONGEST_RETRY_MS;
+    } catch (error) {
+      if (this.stopping.signal.aborted) return false;
+      const cause = describeError(error);
+      const level = this.failures.get(address) === cause ? 'debug' : 'warn';
+      log[level]({ bridge: name, address, cause }, 'bridge cannot connect');
+      this.failures.set(address, cause);
+      counts.connectFailures++;
+      if (error instanceof DialError && error.isInDoubt) this.subscriptions.doubt();
+      return false;
+    }
+  }
+
+  private async logIn(remote: Address): Promise<Accepted> {
+    const { settings, credentials } = this.prepared;
+    const { limits } = this.host;
+    const { brokerId, runtime } = this.context.services;
+    const connect = connectPacket(settings, credentials.password, {
+      ...introduction(stopId(brokerId, settings.vhost)),
+      receiveMaximum: runtime.settings.receive_maximum,
+      maximumPacketSize: limits.max_packet_size,
+    });
+    const attempt = (bridge: boolean): Promise<Accepted> =>
+      dial(
+        { ...remote, tls: credentials.tls },
+        { ...connect, bridge },
+        limits.connect_timeout * 1000,
+        this.stopping.signal,
+      );
+    try {
+      return await attempt(connect.bridge);
+    } catch (error) {
+      if (connect.bridge && error instanceof DialError && error.mayDislikeVersion) return attempt(false);
+      throw error;
+    }
+  }
+
+  private carry(accepted: Accepted, address: string): Promise<Ending> {
+    return new Promise((resolve) => {
+      const onEnd = (ending: Ending): void => {
+        this.uplink = undefined;
+        if (this.isUp) this.notify('0');
+        this.isUp = false;
+        resolve(ending);
+      };
+      const open = (transport: Transport): Uplink =>
+        new Uplink(transport, accepted, this.host.limits, this.context, onEnd);
+      const uplink = attachSocket(accepted.socket, open) as Uplink;
+      this.uplink = uplink;
+      this.open(uplink, address).catch((error: unknown) => uplink.fail(error));
+    });
+  }
+
+  private async open(uplink: Uplink, address: string): Promise<void> {
+    const { name, log, session } = this.context;
+    const { records } = this.host;
+    const { connect, connack } = uplink.accepted;
+    const earlier = records.remoteFilters(session.principal);
+    this.notifyRemote(uplink);
+    if (earlier !== undefined && !connack.sessionPresent) {
+      replayRetained(session);
+      if (!connect.cleanStart)
+        log.warn({ bridge: name, address }, 'the remote broker no longer has the session');
+    }
+    const renewal = this.subscriptions.renew(uplink, address, earlier ?? []);
+    const [filters] = await Promise.all([renewal, this.recovery.start(uplink, earlier === undefined)]);
+    if (uplink.isClosed) return;
+    records.setRemoteFilters(session.principal, filters);
+    this.isUp = true;
+    this.notify('1');
+    const bridgeBit = connect.version === 5 ? undefined : connect.bridge;
+    log.info(
+      { bridge: name, address, sessionPresent: connack.sessionPresent, bridgeBit },
+      'bridge connected',
+    );
+  }
+
+  private notifyRemote({ crossing }: Uplink): void {
+    const topic = remoteNotificationTopic(this.prepared.settings);
+    if (topic === undefined) return;
+    const state = { topic: Buffer.from(topic), properties: Buffer.alloc(0), payload: Buffer.from('1') };
+    const message = Message.from({ ...state, qos: 0, retain: true });
+    crossing.border.write(new Publication().open(message), publishFirstByte(0, true, false), 0, undefined);
+  }
+}

@@ -1,0 +1,154 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { addressesOf, type BridgeTopic, bridgesSection } from '../config/sections/bridges.js';
+import { Message, Publication } from '../session/message.js';
+import { retryDelayMs } from './bridge.js';
+import { Echoes } from './echoes.js';
+import { overlap, TopicMap } from './topic-map.js';
+
+function frameOf(topic: string, payload = '', retain = false) {
+  const fields = { topic: Buffer.from(topic), properties: Buffer.alloc(0), payload: Buffer.from(payload) };
+  return new Publication().open(Message.from({ ...fields, qos: 0, retain }));
+}
+
+function carry(topics: Partial<BridgeTopic>[], direction: 'in' | 'out', topic: string) {
+  const complete = topics.map((each) => ({
+    pattern: '#',
+    direction,
+    qos: 0,
+    local_prefix: '',
+    remote_prefix: '',
+    ...each,
+  }));
+  const [map, frame] = [new TopicMap(complete, direction), frameOf(topic)];
+  const rule = map.ruleFor(frame);
+  if (rule !== undefined) map.rename(rule, frame, frame);
+  return rule && frame.topic;
+}
+
+const levels = (...words: string[]) => fc.array(fc.constantFrom(...words), { minLength: 1, maxLength: 3 });
+const topic = levels('a', 'é').map((each) => each.join('/'));
+const filter = fc
+  .tuple(levels('a', 'é', '+'), fc.constantFrom('', '/#'))
+  .map(([each, end]) => each.join('/') + end);
+const prefix = fc.constantFrom('', 'p/', 'ü/q/');
+const matches = (pattern: string, name: string) =>
+  new RegExp(`^${pattern.replaceAll('+', '[^/]*').replace('/#', '(/.*)?')}$`).test(name);
+
+test('a topic crosses just when it matches, and the way back restores its name', () => {
+  const property = fc.property(
+    filter,
+    topic,
+    prefix,
+    prefix,
+    (pattern, name, local_prefix, remote_prefix) => {
+      const topics = [{ pattern, local_prefix, remote_prefix }];
+      const crosses = matches(pattern, name);
+
+      expect(carry(topics, 'out', local_prefix + name)).toBe(crosses ? remote_prefix + name : undefined);
+      expect(carry(topics, 'in', remote_prefix + name)).toBe(crosses ? local_prefix + name : undefined);
+    },
+  );
+  fc.assert(property, { seed: 1, numRuns: 500 });
+});
+
+test('filters overlap just when some topic matches both', () => {
+  const property = fc.property(filter, filter, (first, second) => {
+    const names = [1, 2, 3].flatMap((depth) =>
+      Array.from({ length: 2 ** depth }, (_, bits) =>
+        Array.from({ length: depth }, (_, level) => 'aé'[(bits >> level) & 1]).join('/'),
+      ),
+    );
+
+    expect(overlap(first, second)).toBe(names.some((name) => matches(first, name) && matches(second, name)));
+  });
+  fc.assert(property, { seed: 1, numRuns: 500 });
+});
+
+test.each([
+  ['site/x', 'x'],
+  ['site', undefined],
+  ['site/', undefined],
+  ['site/$SYS/broker/uptime', undefined],
+  ['site/$CONTROL/broker/v1', undefined],
+])('without its prefix, %s becomes %s', (name, expected) => {
+  expect(carry([{ remote_prefix: 'site/' }], 'in', name)).toBe(expected);
+});
+
+test('the first matching entry decides', () => {
+  const topics = [{ pattern: 'a/+', remote_prefix: 'one/' }, { remote_prefix: 'two/' }];
+
+  expect([carry(topics, 'out', 'a/b'), carry(topics, 'out', 'b')]).toEqual(['one/a/b', 'two/b']);
+});
+
+test('however echoes and real messages interleave, just as many pass as were real', () => {
+  const step = fc.tuple(fc.constantFrom('send', 'echo', 'real'), fc.constantFrom('on', 'off'));
+  const property = fc.property(fc.array(step, { size: 'medium' }), (steps) => {
+    const echoes = new Echoes();
+    echoes.expectsLive = true;
+    const [owed, real, passed]: string[][] = [[], [], []];
+    const arrive = (payload?: string) =>
+      payload && !echoes.excuses(frameOf('t', payload), 0) && passed.push(payload);
+
+    for (const [kind, payload] of steps) {
+      if (kind === 'send') echoes.sent(frameOf('t', payload), false, false, 0);
+      if (kind !== 'echo') (kind === 'send' ? owed : real).push(payload);
+      if (kind !== 'send') arrive(kind === 'real' ? payload : owed.shift());
+    }
+    for (const payload of owed) arrive(payload);
+
+    expect(passed.sort()).toEqual(real.sort());
+  });
+  fc.assert(property, { seed: 1 });
+});
+
+test('an echo that never came stops being awaited', () => {
+  const echoes = new Echoes();
+  echoes.expectsLive = true;
+  echoes.sent(frameOf('t', 'on'), false, false, 0);
+
+  expect([echoes.excuses(frameOf('t', 'on'), 31_000), echoes.isEmpty]).toEqual([false, true]);
+});
+
+test('retries start at a tenth of a second and level off at five, with jitter', () => {
+  expect([0, 1, 2000].map((failures) => [retryDelayMs(failures, 0), retryDelayMs(failures, 1)])).toEqual([
+    [50, 100],
+    [100, 200],
+    [2500, 5000],
+  ]);
+});
+
+test('addresses take the place of host and port', () => {
+  const [bridge] = bridgesSection.parse([{ name: 'b', host: 'unused', addresses: [' a:1', '[::1]:2', 'c'] }]);
+
+  expect(addressesOf(bridge)).toEqual([
+    { host: 'a', port: 1 },
+    { host: '::1', port: 2 },
+    { host: 'c', port: 1883 },
+  ]);
+});
+
+test.each([
+  [{ host: undefined }, 'host'],
+  [{ host: 'hub:1883' }, 'host'],
+  [{ host: 'mqtt://hub' }, 'host'],
+  [{ addresses: ['hub:70000'] }, 'addresses.0'],
+  [{ name: 'first' }, 'name'],
+  [{ client_id: 'mercurio-bridge-first' }, 'client_id'],
+  [{ name: 'a+b' }, 'notification_topic'],
+  [{ password: 'x', password_file: 'y' }, 'password_file'],
+  [{ password: 'x', protocol_version: 'mqttv311' }, 'password'],
+  [{ tls: { cert_path: 'c' } }, 'tls.cert_path'],
+  [{ tls: { enabled: false, ca_path: 'c' } }, 'tls.enabled'],
+  [{ topics: [{ pattern: '#', local_prefix: 'site' }] }, 'topics.0.pattern'],
+  [{ topics: [{ pattern: 'a', remote_prefix: '+/' }] }, 'topics.0.remote_prefix'],
+  [{ topics: [{ pattern: '$share/g/a' }] }, 'topics.0.pattern'],
+  [{ topics: [{ pattern: 'a' }, { pattern: 'a', direction: 'both' }] }, 'topics.1.pattern'],
+])('%j is refused at %s', (options, path) => {
+  const { error } = bridgesSection.safeParse([
+    { name: 'first', host: '::1' },
+    { name: 'b', host: 'h', ...options },
+  ]);
+
+  expect(error?.issues.map((issue) => issue.path.join('.'))).toEqual([`1.${path}`]);
+});
