@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { type Broker, scriptPath } from './brokers.js';
+import { type Broker, baselineName, ourName, scriptPath } from './brokers.js';
 import type { Job, Outcome } from './generate.js';
 import type { Protocol, Target, Transport } from './generator/target.js';
 import type { Load } from './loads/load.js';
@@ -50,12 +50,15 @@ async function generate(job: Job, plan: Plan): Promise<Outcome> {
 async function runOnce(load: Load, broker: Broker, protocol: Protocol, plan: Plan): Promise<Outcome> {
   const { transport, warmUpSeconds, seconds } = plan;
   const site = new Site(await freePort(), transport, plan.brokerCore);
+  const far = load.bridgeTo && new Site(await freePort(), transport, plan.brokerCore);
   try {
     const ca = transport === 'tls' ? site.makeCertificate() : undefined;
-    await broker.start(site, load);
+    if (far) await broker.start(far, load);
+    await broker.start(site, { ...load, ...(far && load.bridgeTo?.(far.port)) });
     const target: Target = {
       port: site.port,
-      pids: site.pids,
+      subscriberPort: far?.port,
+      pids: [...site.pids, ...(far?.pids ?? [])],
       transport,
       protocol,
       ca,
@@ -67,13 +70,18 @@ async function runOnce(load: Load, broker: Broker, protocol: Protocol, plan: Pla
     return { fault: (error as Error).message };
   } finally {
     await site.close();
+    await far?.close();
   }
+}
+
+function canRun({ name }: Broker, load: Load, { transport }: Plan): boolean {
+  return load.bridgeTo === undefined || (transport === 'tcp' && [ourName, baselineName].includes(name));
 }
 
 /** Each round runs every broker once, so that a machine whose speed drifts treats them alike. */
 export async function* runRounds(load: Load, plan: Plan): AsyncGenerator<Run> {
   for (let round = 0; round < plan.rounds; round++) {
-    for (const broker of plan.brokers) {
+    for (const broker of plan.brokers.filter((each) => canRun(each, load, plan))) {
       for (const protocol of plan.protocols.filter((wanted) => broker.protocols.includes(wanted))) {
         const outcome = await runOnce(load, broker, protocol, plan);
         if (plan.signal.aborted) return;

@@ -76,7 +76,8 @@ export class Client implements LinkEvents, PacketReceiver {
     this.handshake = handshake;
     this.onReady = onReady;
     this.onFault = onFault;
-    this.link = openLink[target.transport](target, this);
+    const port = (handshake.subscribe && target.subscriberPort) || target.port;
+    this.link = openLink[target.transport](port === target.port ? target : { ...target, port }, this);
   }
 
   handOverTo(receiver: PacketReceiver): void {

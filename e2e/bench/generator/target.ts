@@ -9,6 +9,8 @@ export const loopback = '127.0.0.1';
 /** A running broker, and how to load it. Plain data, because it crosses to the generator's process. */
 export interface Target {
   port: number;
+  /** Where subscribers connect, if that is another broker. */
+  subscriberPort?: number;
   transport: Transport;
   protocol: Protocol;
   /** The certificate to trust, PEM. */

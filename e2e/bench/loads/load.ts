@@ -23,6 +23,8 @@ export interface Load {
   mercurioConfig?(site: Site): TomlTable | Promise<TomlTable>;
   /** Lines to add to Mosquitto's, likewise. */
   mosquittoConfig?(site: Site): string[] | Promise<string[]>;
+  /** With this, subscribers use a second broker of the same kind. Gives what bridges the first to its port. */
+  bridgeTo?(port: number): Pick<Load, 'mercurioConfig' | 'mosquittoConfig'>;
 }
 
 export function timesMosquitto(
