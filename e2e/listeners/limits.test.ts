@@ -161,9 +161,7 @@ test("a listener's own options hold for its clients alone", async () => {
   const [mounted, main] = [await broker.connect({ port }), await broker.connect()];
   expect(mounted.connack.properties).toMatchObject({ maximumPacketSize: 500, serverKeepAlive: 7 });
   expect(main.connack.properties).toMatchObject({ maximumPacketSize: 1_048_576 });
-  expect(
-    await broker.tryConnect({ port, clientId: 'x'.repeat(100) }),
-  ).toMatchObject({ reasonCode: 0x95 });
+  expect(await broker.tryConnect({ port, clientId: 'x'.repeat(100) })).toMatchObject({ reasonCode: 0x95 });
   await mounted.subscribe('#', { qos: 1 });
   for (const topic of ['outside', 'a/1', 'a/2']) await main.publish(topic, '', { qos: 1 });
   expect(await mounted.drain()).toMatchObject([{ topic: '1' }]);
