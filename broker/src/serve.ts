@@ -37,10 +37,15 @@ function largestWindow({ server, listeners }: Config): number {
 /** Builds a broker from its store and opens its listeners. If that fails, nothing is left running. */
 export async function serve(lasting: Lasting, persistence: Persistence): Promise<Serving> {
   const { config, logs, stats, figures, renderMetrics } = lasting;
+  // Only a started broker tells the store what it deletes.
+  let removedEarly: string[] | undefined = [];
   const access = lasting.access.start({
     documents: persistence.documents,
     rulesChanged: (): void => broker.rulesChanged(),
-    vhostRemoved: (vhost: string): void => broker.clearVhost(vhost),
+    vhostRemoved: (vhost: string): void => {
+      if (removedEarly === undefined) broker.clearVhost(vhost);
+      else removedEarly.push(vhost);
+    },
   });
   const broker: Broker = new Broker({ settings: config.server, logs, stats, access });
   let stopSysTopics: (() => void) | undefined;
@@ -56,6 +61,8 @@ export async function serve(lasting: Lasting, persistence: Persistence): Promise
   };
   try {
     await persistence.start(broker, largestWindow(config));
+    for (const vhost of removedEarly) broker.clearVhost(vhost);
+    removedEarly = undefined;
     stopBridges = lasting.bridges.start(broker, persistence.documents);
     stopSysTopics = publishSysTopics(figures, config.server.sys_interval, (topic, text) =>
       broker.publish({ vhost: DEFAULT_VHOST, topic, payload: Buffer.from(text), qos: 0, retain: true }),

@@ -1,7 +1,17 @@
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
-import { afterAll, describe, test } from 'vitest';
-import { currentTest, freePort, type Owner, tempDir } from '../support/index.js';
+import { afterAll, describe, expect, test } from 'vitest';
+import { DatabaseProxy } from '../support/database-proxy.js';
+import {
+  currentTest,
+  type Files,
+  freePort,
+  type Owner,
+  startBroker,
+  type TestBroker,
+  tempDir,
+  until,
+} from '../support/index.js';
 import { findPostgres, INSTALL_HINT, Postgres } from '../support/postgres.js';
 
 export interface TestDatabase {
@@ -61,6 +71,12 @@ export async function startPostgres(owner: Owner, settings: Record<string, strin
   return server;
 }
 
+export function startProxy(targetPort: number, owner = currentTest): Promise<DatabaseProxy> {
+  const proxy = new DatabaseProxy(targetPort);
+  owner.onTestFinished(() => proxy.close());
+  return proxy.listen();
+}
+
 export type NewPostgresDatabase = (options?: string) => ReturnType<typeof newDatabaseIn>;
 
 /** A suite whose tests share one server. Without PostgreSQL it is skipped, but fails in CI. */
@@ -93,4 +109,33 @@ export async function countRows(database: TestDatabase, table: string): Promise<
 /** CONNECT options of a session that outlasts its connection. */
 export function lasting(clientId: string, sessionExpiryInterval = 3600) {
   return { clientId, clean: false, properties: { sessionExpiryInterval } };
+}
+
+export async function health(broker: TestBroker): Promise<Record<string, unknown>> {
+  return (await broker.get('/healthz')).json() as Promise<Record<string, unknown>>;
+}
+
+export function untilHealth(broker: TestBroker, expected: Record<string, unknown>): Promise<unknown> {
+  return until(async () => expect(await health(broker)).toMatchObject(expected) ?? true);
+}
+
+/** Starts a broker that must exit with status 1, and gives its error. */
+export async function refusal(storage: Record<string, unknown>, files?: Files): Promise<string> {
+  const broker = await startBroker({ storage }, { waitForReady: false, files });
+  expect(await broker.exited).toBe(1);
+  expect(broker.stderr + JSON.stringify(broker.logs)).not.toContain('s3cr3t');
+  return broker.stderr;
+}
+
+/** Leaves the session `away` with a subscription to `t`. */
+export async function leaveSession(broker: TestBroker): Promise<void> {
+  const client = await broker.connect(lasting('away'));
+  await client.subscribe('t', { qos: 1 });
+  await client.disconnect();
+}
+
+/** Resumes the session `away`, and gives the payloads that waited for it. */
+export async function queuedPayloads(broker: TestBroker): Promise<string[]> {
+  const packets = await (await broker.connect(lasting('away'))).drain();
+  return packets.map((packet) => (packet.cmd === 'publish' ? String(packet.payload) : packet.cmd));
 }

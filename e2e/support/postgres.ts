@@ -48,6 +48,7 @@ export class Postgres {
   private server: ChildProcess | undefined;
   private log = '';
   private databases = 0;
+  private roleCreated: Promise<unknown> | undefined;
 
   constructor(port: number) {
     this.port = port;
@@ -125,7 +126,8 @@ export class Postgres {
   /** Returns the name of a new database that belongs to `broker`. */
   async createDatabase(options = ''): Promise<string> {
     const name = `mercurio${++this.databases}`;
-    if (this.databases === 1) await this.query("CREATE ROLE broker LOGIN PASSWORD 's3cr3t/pass'");
+    this.roleCreated ??= this.query("CREATE ROLE broker LOGIN PASSWORD 's3cr3t/pass'");
+    await this.roleCreated;
     await this.query(`CREATE DATABASE ${name} OWNER broker ${options}`);
     return name;
   }

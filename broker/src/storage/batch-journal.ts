@@ -56,11 +56,7 @@ export class BatchJournal extends Ledger implements Journal {
   }
 
   get isBacklogged(): boolean {
-    return (
-      this.addedCount >= MAX_GATHERED_ROWS ||
-      this.gatheredBytes >= MAX_GATHERED_BYTES ||
-      (this.mustWrite && this.rowCount >= MAX_GATHERED_ROWS)
-    );
+    return this.savedCount >= MAX_GATHERED_ROWS || this.gatheredBytes >= MAX_GATHERED_BYTES;
   }
 
   get uncommittedRows(): number {
@@ -95,6 +91,8 @@ export class BatchJournal extends Ledger implements Journal {
   }
 
   stop(): void {
+    if (this.saveAll === undefined) return;
+    this.status.droppedBatches += Number(this.inFlight !== undefined) + Number(this.hasChanged);
     this.saveAll = undefined;
   }
 

@@ -49,11 +49,27 @@ export abstract class Ledger implements Changes {
   /** Called at every change, also one that leaves nothing to write. */
   protected abstract changed(): void;
 
-  /** About how many rows a cut would give now. */
-  protected get rowCount(): number {
+  /** How many records wait to be saved, the cancelled deliveries included. */
+  protected get savedCount(): number {
     const { sessions, subscriptions, advanced, retained, wills, documents } = this;
     const saved = sessions.size + subscriptions.size + advanced.size + retained.size + wills.size;
-    return saved + documents.size + this.addedCount - this.cancelledCount + countRows(this.changes);
+    return saved + documents.size + this.addedCount;
+  }
+
+  /** About how many rows a cut would give now. */
+  protected get rowCount(): number {
+    return this.savedCount - this.cancelledCount + countRows(this.changes);
+  }
+
+  /** How many sessions have something saved since the last cut. */
+  get changedSessions(): number {
+    const { sessions, subscriptions, advanced, addedFor } = this;
+    return new Set([
+      ...sessions,
+      ...subscriptions.values(),
+      ...advanced.values(),
+      ...addedFor.filter(Boolean),
+    ]).size;
   }
 
   saveSession(session: SessionRecord): void {

@@ -25,6 +25,7 @@ export interface Standing {
 export interface Backlog {
   readonly uncommittedRows: number;
   readonly waitingMs: number;
+  readonly changedSessions: number;
 }
 
 /** How the process stands with its database, across every change of role. */
@@ -36,6 +37,7 @@ export class StorageStatus implements Standing {
   backlog: Backlog | undefined;
   takeovers = 0;
   rewrites = 0;
+  droppedBatches = 0;
   rowsSetAside = 0;
   sessionsSetAside = 0;
   private batches = 0;
@@ -92,10 +94,12 @@ export class StorageStatus implements Standing {
       ['storage_batches_total', 'store/batches/committed', 'Batches committed', () => this.batches],
       ['storage_batches_failed_total', 'storage/failed batches', 'Batches that needed more than one attempt', () => this.failedBatches],
       ['storage_batches_retried_total', 'store/batches/retried', 'Attempts to commit that failed', () => this.retries],
+      ['storage_batches_dropped_total', 'store/batches/dropped', 'Batches given up, unacknowledged, with the database', () => this.droppedBatches],
       ['storage_rows_total', 'storage/rows written', 'Rows written or deleted', () => this.rows],
       ['storage_commit_seconds_total', 'storage/commit seconds/total', 'Time that committed batches took', () => this.commitMs / 1000],
       ['storage_last_commit_seconds', 'storage/commit seconds/last', 'Time that the last batch took', () => this.lastCommitMs / 1000],
       ['storage_backlog_rows', 'storage/backlog/rows', 'Rows that wait to be committed', () => this.backlog?.uncommittedRows ?? 0],
+      ['storage_backlog_sessions', 'storage/dirty clients', 'Sessions with changes that wait for the next batch', () => this.backlog?.changedSessions ?? 0],
       ['storage_backlog_seconds', 'storage/backlog/seconds', 'Time that the batch in flight has waited', () => (this.backlog?.waitingMs ?? 0) / 1000],
       ['storage_rewrites_total', 'storage/rewrites', 'Times the database came back older and was written anew', () => this.rewrites],
       ['storage_rows_set_aside', 'storage/set aside rows', 'Stored rows that could not be restored', () => this.rowsSetAside],

@@ -17,6 +17,8 @@ export interface Context {
   readonly connector: Connector;
   readonly status: StorageStatus;
   readonly log: Log;
+  /** The last connection that held the lock for us. The server may not have noticed that it is gone. */
+  lastHolderId?: string | undefined;
 }
 
 /** How long a broker may go on without an answer on its lock connection. */
@@ -45,7 +47,9 @@ async function compete(lock: LockConnection, context: Context, standsBy: boolean
     if (standsBy && poll % POLLS_PER_INSPECTION === 0) {
       await within(lock.client, leaseMs(settings), inspect(lock, context));
     }
-    if (silentMs === null) {
+    if (holder !== undefined && holder.id === context.lastHolderId) {
+      await lock.displace(holder);
+    } else if (silentMs === null) {
       if (!standsBy) return false;
       status.update({ lease: 'unknown' });
       warnings.warn(
@@ -63,6 +67,7 @@ async function compete(lock: LockConnection, context: Context, standsBy: boolean
     before = holder;
     await sleep(POLL_MS);
   }
+  context.lastHolderId = await lock.id();
   return true;
 }
 

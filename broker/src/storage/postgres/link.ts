@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg, { type ClientConfig, type Pool, type PoolClient } from 'pg';
-import { destroy, explain } from './connector.js';
+import { destroy, explain, within } from './connector.js';
 import type { Context } from './contest.js';
 import { type LockConnection, markAsWriter } from './lock.js';
 
@@ -55,7 +55,8 @@ export class Link {
     let client: PoolClient | undefined;
     try {
       client = await this.borrow();
-      if (!this.clients.has(client)) await this.prepare(client);
+      const timeoutMs = this.context.settings.pool_timeout * 1000;
+      if (!this.clients.has(client)) await within(client, timeoutMs, this.prepare(client));
       const result = await work(client);
       client.release();
       return result;

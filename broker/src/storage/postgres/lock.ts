@@ -13,8 +13,12 @@ function holdersOf(lock: bigint): string {
       AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`;
 }
 
+/** Names a connection for all time, which a process id alone does not. */
+const CONNECTION_ID = "pid || ' ' || extract(epoch FROM backend_start)";
+
 export interface Holder {
   readonly pid: number;
+  readonly id: string | null;
   /** Changes with each heartbeat. Null, like `silent_ms`, if the server does not show us its activity. */
   readonly heartbeat: string | null;
   readonly silent_ms: number | null;
@@ -42,9 +46,14 @@ export class LockConnection {
     return row?.won === true;
   }
 
+  async id(): Promise<string | undefined> {
+    const sql = `SELECT ${CONNECTION_ID} AS id FROM pg_stat_activity WHERE pid = pg_backend_pid()`;
+    return (await this.ask<{ id: string }>(sql))[0]?.id;
+  }
+
   async holder(): Promise<Holder | undefined> {
     const [holder] = await this.ask<Holder>(
-      `SELECT pid, state_change::text AS heartbeat,
+      `SELECT pid, ${CONNECTION_ID} AS id, state_change::text AS heartbeat,
          (extract(epoch FROM clock_timestamp() - state_change) * 1000)::float8 AS silent_ms
        FROM pg_stat_activity WHERE pid IN (${holdersOf(ACTIVE_LOCK)})`,
     );

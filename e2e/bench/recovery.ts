@@ -1,0 +1,115 @@
+import { statSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Command, Option } from 'commander';
+import { DatabaseProxy } from '../support/database-proxy.js';
+import { type Backend, backends, postgresAt, storageAt } from './databases.js';
+import { collectQueue, createSessions, queueMessages, resume, startMercurio } from './generator/stored.js';
+import { freePort, Site } from './site.js';
+
+const brokerCore = 0;
+const faults = ['kill', 'stop', 'freeze', 'cut'] as const;
+const signals = { kill: 'SIGKILL', stop: 'SIGTERM', freeze: 'SIGSTOP' } as const;
+
+async function atSite(measure: (site: Site) => Promise<void>): Promise<void> {
+  const site = new Site(await freePort(), 'tcp', brokerCore);
+  try {
+    await measure(site);
+  } finally {
+    await site.close();
+  }
+}
+
+function secondsSince(startedAtMs: number): string {
+  return `${((performance.now() - startedAtMs) / 1000).toFixed(2)} s`;
+}
+
+async function restore(site: Site, backend: Backend, rounds: number): Promise<void> {
+  const [sessions, messages] = [100_000, 1_000_000];
+  const config = { storage: await storageAt(site, backend), server: { max_memory_bytes: 2 ** 31 } };
+  let pid = await startMercurio(site, config);
+  await createSessions(site.port, sessions);
+  await queueMessages(site.port, sessions, messages);
+  for (let round = 0; round < rounds; round++) {
+    process.kill(pid, 'SIGKILL');
+    await sleep(200);
+    const startedAtMs = performance.now();
+    pid = await startMercurio(site, config);
+    await collectQueue(site.port, sessions - 1 - round, messages / sessions);
+    console.log(`restore on ${backend}: ${secondsSince(startedAtMs)}`);
+  }
+}
+
+async function failover(site: Site, fault: (typeof faults)[number]): Promise<void> {
+  const sessions = 10_000;
+  const server = await postgresAt(site);
+  const name = await server.createDatabase();
+  const proxy = await new DatabaseProxy(server.port).listen();
+  site.cleanUps.push(async () => proxy.close());
+  const storage = { backend: 'postgres', standby: true, url: server.url(name) };
+  const pid = await startMercurio(site, { storage: { ...storage, url: server.url(name, proxy.port) } });
+  await createSessions(site.port, sessions);
+  await queueMessages(site.port, sessions, sessions);
+  const [port, monitoringPort] = [await freePort(), await freePort()];
+  await startMercurio(
+    site,
+    { storage, server: { port }, monitoring: { port: monitoringPort } },
+    monitoringPort,
+  );
+  await sleep(1000 + Math.random() * 250);
+
+  const startedAtMs = performance.now();
+  if (fault === 'cut') proxy.cut();
+  else process.kill(pid, signals[fault]);
+  await resume(port, sessions - 1);
+  console.log(`failover after a ${fault}: ${secondsSince(startedAtMs)}`);
+  if (fault === 'freeze') process.kill(pid, 'SIGKILL');
+}
+
+/** Each second, 5,000 messages are stored for an absent client, which then takes them. */
+async function growth(site: Site, backend: Backend, minutes: number): Promise<void> {
+  const perSecond = 5000;
+  const server = backend === 'postgres' ? await postgresAt(site) : undefined;
+  const name = (await server?.createDatabase()) ?? '';
+  const storage = server ? { backend, url: server.url(name) } : await storageAt(site, backend);
+  const sizeBytes = async (): Promise<number> =>
+    server
+      ? Number((await server.query(`SELECT pg_database_size('${name}') AS size`))[0]?.size)
+      : statSync(`${storage.path}`).size + statSync(`${storage.path}-wal`).size;
+  await startMercurio(site, { storage, server: { max_queued_messages: perSecond } });
+  await createSessions(site.port, 1);
+  for (let second = 1; second <= 60 * minutes; second++) {
+    const due = sleep(1000);
+    await queueMessages(site.port, 1, perSecond);
+    await collectQueue(site.port, 0, perSecond);
+    await due;
+    if (second % 60 > 0) continue;
+    console.log(
+      `${backend} after ${second * perSecond} messages: ${((await sizeBytes()) / 1e6).toFixed(1)} MB`,
+    );
+  }
+}
+
+const program = new Command('node dist/e2e/bench/recovery.js').description(
+  'Measures how Mercurio restores, fails over and uses its disk. Needs Linux, taskset and PostgreSQL.',
+);
+const backendOption = new Option('-b, --backend <name>').choices(backends).makeOptionMandatory();
+program
+  .command('restore')
+  .description('time from a start until a client has its queue, with 100,000 sessions and 1,000,000 messages')
+  .addOption(backendOption)
+  .option('-r, --rounds <count>', 'restarts', Number, 3)
+  .action(({ backend, rounds }) => atSite((site) => restore(site, backend, rounds)));
+program
+  .command('failover')
+  .description('time from a fault of the active until a client resumes on the standby, with 10,000 sessions')
+  .addOption(new Option('-f, --faults <names...>').choices(faults).default(faults))
+  .action(async (options) => {
+    for (const fault of options.faults) await atSite((site) => failover(site, fault));
+  });
+program
+  .command('growth')
+  .description('size of the database under steady traffic')
+  .addOption(backendOption)
+  .option('-m, --minutes <count>', 'length of the run', Number, 10)
+  .action(({ backend, minutes }) => atSite((site) => growth(site, backend, minutes)));
+await program.parseAsync();
