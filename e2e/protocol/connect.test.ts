@@ -256,6 +256,8 @@ test.concurrent.for([
     properties: { serverReference: 'other.example:1883' },
   });
   await client.expectClose();
+  const small = await broker.tryConnect({ properties: { maximumPacketSize: 16 } });
+  expect([small.reasonCode, small.properties]).toEqual([reasonCode, undefined]);
   expect(connackCode(await broker.tryConnect({ version: 4 }))).toBe(3);
   expect(await broker.metric('sessions')).toBe(0);
 });

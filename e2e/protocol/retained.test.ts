@@ -87,7 +87,7 @@ test('a replay cut by a lost connection is completed on resuming', async () => {
 });
 
 describe('a replay far larger than the queue limits', () => {
-  const COUNT = 20_000;
+  const COUNT = 50_000;
   const large = sharedBroker();
 
   test.for([0, 1] as const)('is complete at QoS %i, and no old value follows a new one', async (qos) => {
@@ -148,6 +148,16 @@ test.concurrent('max_retained_messages refuses a new topic, but not an update or
   ]);
   expect(await isRefused('d', 'd')).toBe(false);
   expect((await pending(await subscriber(own, '#'))).sort()).toEqual(['A', 'd']);
+});
+
+test.concurrent("a client's state under $SYS counts toward max_retained_messages", async (owner) => {
+  const own = await startBroker({ server: { max_retained_messages: 1 } }, { owner });
+  const report = async (clientId: string) =>
+    (await own.connect({ clientId })).publish(`$SYS/broker/connection/${clientId}/state`, '1', {
+      qos: 1,
+      retain: true,
+    });
+  expect([await report('a'), await report('b')]).toEqual([0x10, 0x97]);
 });
 
 test.concurrent('retain_available = false refuses retained messages and wills', async (owner) => {

@@ -5,7 +5,12 @@ import { isSysTopic } from './rules.js';
 import type { Runtime } from './runtime.js';
 import { Timer } from './timers.js';
 
-/** One vhost's retained messages, with their limits, expiry and stored copies. `$SYS` is neither counted nor stored. */
+/** The broker writes its `$SYS` topics afresh at each start, so they are neither counted nor stored. */
+function isOwnFigure(message: Pick<Message, 'publisher' | 'topic'>): boolean {
+  return message.publisher === undefined && isSysTopic(message.topic);
+}
+
+/** One vhost's retained messages, with their limits, expiry and stored copies. */
 export class RetainedMessages {
   private readonly vhost: string;
   private readonly runtime: Runtime;
@@ -22,14 +27,14 @@ export class RetainedMessages {
   }
 
   *stored(): Generator<Message> {
-    for (const message of this.tree.values()) if (!isSysTopic(message.topic)) yield message;
+    for (const message of this.tree.values()) if (!isOwnFigure(message)) yield message;
   }
 
   /** Whether retaining it would add a topic beyond `max_retained_messages`. */
   isOverQuota(publication: Publication): boolean {
     const { stats, settings } = this.runtime;
     if (stats.retainedMessages < (settings.max_retained_messages ?? Infinity)) return false;
-    return !isSysTopic(publication.topic) && this.addsTopic(publication);
+    return this.addsTopic(publication);
   }
 
   addsTopic(publication: Publication): boolean {
@@ -53,13 +58,13 @@ export class RetainedMessages {
     const replaced = this.tree.set(topic, message);
     memory.charge((this.tree.nodeCount - nodeCount) * COST.treeNode + message.topicLength);
     memory.hold(message);
-    if (replaced !== undefined) this.forget(topic, replaced);
+    if (replaced !== undefined) this.forget(replaced);
     if (message.expiresAtMs !== undefined) {
       const timer = new Timer({ timerFired: (): void => this.delete(topic) });
       this.expiries.set(message, timer);
       timers.set(timer, message.expiresAtMs - Date.now());
     }
-    if (isSysTopic(topic)) return;
+    if (isOwnFigure(message)) return;
     stats.retainedMessages++;
     commits.change()?.saveRetained(this.vhost, message);
   }
@@ -74,17 +79,17 @@ export class RetainedMessages {
       return;
     }
     memory.charge((this.tree.nodeCount - nodeCount) * COST.treeNode);
-    this.forget(topic, removed);
-    if (!isSysTopic(topic)) commits.noteRemoval(key);
+    this.forget(removed);
+    if (!isOwnFigure(removed)) commits.noteRemoval(key);
   }
 
-  private forget(topic: string, message: Message): void {
+  private forget(message: Message): void {
     const { memory, timers, stats, commits } = this.runtime;
     memory.release(message);
     memory.charge(-message.topicLength);
     timers.cancel(this.expiries.get(message));
     this.expiries.delete(message);
-    if (isSysTopic(topic)) return;
+    if (isOwnFigure(message)) return;
     stats.retainedMessages--;
     commits.change()?.removeRetained(this.vhost, message);
   }

@@ -143,7 +143,10 @@ export class Connection implements TransportEvents, HandshakeOwner, InputOwner, 
     if (this.isClosed) return;
     const { version } = this;
     const { settings } = this.services.runtime;
-    const lastWords = this.isEstablished ? dismissal(reason, version) : refusal(reason, version, settings);
+    const maxBytes = this.handshake?.connect.properties.maximumPacketSize;
+    const lastWords = this.isEstablished
+      ? dismissal(reason, version)
+      : refusal(reason, version, settings, maxBytes);
     const isSilent =
       this.handshake === undefined && this.client === undefined && reason === Reason.serverShuttingDown;
     if (lastWords !== undefined && !isSilent) this.outbox.write(lastWords);

@@ -14,8 +14,8 @@ interface Replay {
   readonly cursor: RetainedCursor<Message>;
   /** The commit after which its SUBACK has left. */
   readonly ticket: number;
-  /** Topics for which the client already has the newest value. */
-  readonly overtaken: Set<string>;
+  /** Values that the client has had out of turn. One that is replaced or cleared drops out by itself. */
+  readonly overtaken: WeakSet<Message>;
 }
 
 export type Enqueue = (message: Message, subscription: Replayed) => void;
@@ -34,7 +34,7 @@ export class Replays {
   }
 
   start(subscription: Replayed, cursor: RetainedCursor<Message>, ticket: number): void {
-    this.replays.set(subscription, { cursor, ticket, overtaken: new Set() });
+    this.replays.set(subscription, { cursor, ticket, overtaken: new WeakSet() });
   }
 
   cancel(subscription: Replayed): void {
@@ -46,8 +46,7 @@ export class Replays {
     for (const [subscription, { cursor, overtaken }] of this.replays) {
       const message = cursor.next(STEPS_PER_CALL);
       if (message !== undefined) {
-        const isStale = overtaken.size > 0 && overtaken.delete(message.topic);
-        if (!isStale && subscription.covers(message)) enqueue(message, subscription);
+        if (!overtaken.has(message) && subscription.covers(message)) enqueue(message, subscription);
       } else if (cursor.done) {
         this.replays.delete(subscription);
         subscription.replayEnded();
@@ -60,9 +59,13 @@ export class Replays {
   /** Queues a topic's retained value out of turn, so that it never follows this newer message. */
   overtake(live: Publication, subscription: Replayed, enqueue: Enqueue): void {
     const replay = this.replays.get(subscription);
-    if (replay === undefined || replay.overtaken.has(live.topic)) return;
-    const older = replay.cursor.ahead(live.topic);
-    if (older !== undefined) enqueue(older, subscription);
-    if (older !== undefined || live.retain) replay.overtaken.add(live.topic);
+    if (replay === undefined) return;
+    const { cursor, overtaken } = replay;
+    const older = cursor.ahead(live.topic);
+    if (older !== undefined && !overtaken.has(older)) {
+      enqueue(older, subscription);
+      overtaken.add(older);
+    }
+    if (live.retain) overtaken.add(live.keep());
   }
 }
