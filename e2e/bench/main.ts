@@ -112,7 +112,7 @@ async function measure(options: Options, signal: AbortSignal): Promise<void> {
   for (const load of options.loads.map(loadNamed)) {
     if (signal.aborted) break;
     const runs: Run[] = [];
-    for await (const run of runRounds(load, plan)) {
+    for await (const run of runRounds(load, { ...plan, ...load.requires })) {
       console.error(`${load.name}: ${describeRun(run, load.headline)}`);
       if (run.name === ourName && 'fault' in run.outcome) process.exitCode = 1;
       runs.push(run);

@@ -74,7 +74,8 @@ async function runOnce(load: Load, broker: Broker, protocol: Protocol, plan: Pla
   }
 }
 
-function canRun({ name }: Broker, load: Load, { transport }: Plan): boolean {
+function canRun({ name, transports }: Broker, load: Load, { transport }: Plan): boolean {
+  if (!transports.includes(transport)) return false;
   return load.bridgeTo === undefined || (transport === 'tcp' && [ourName, baselineName].includes(name));
 }
 

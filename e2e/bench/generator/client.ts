@@ -121,7 +121,7 @@ export class Fleet {
   private readonly clients: Client[] = [];
   private readonly target: Target;
   private readonly fault: Promise<never>;
-  private onFault!: (error: Error) => void;
+  onFault!: (error: Error) => void;
   private closed = false;
 
   constructor(target: Target) {

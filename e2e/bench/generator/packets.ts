@@ -3,6 +3,8 @@ export const PUBACK = 4;
 export const PUBREC = 5;
 export const PUBREL = 6;
 export const PUBCOMP = 7;
+export const SUBACK = 9;
+export const PINGRESP = 13;
 
 export const ackBytes = 4;
 const maxPacketBytes = 2 * 1024 * 1024;

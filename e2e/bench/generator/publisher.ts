@@ -1,4 +1,5 @@
 import { performance } from 'node:perf_hooks';
+import type { QoS } from 'mqtt-packet';
 import { type Client, encode } from './client.js';
 import type { Link } from './link.js';
 import {
@@ -13,7 +14,7 @@ import {
   writeInt32,
   writeUint16,
 } from './packets.js';
-import { firstTopic, groupCount, type Shape, topicDigits } from './shape.js';
+import { firstTopic, groupCount, qosOf, type Shape, topicDigits } from './shape.js';
 import type { Protocol } from './target.js';
 import { flushAfterReads, type Writer } from './turn.js';
 
@@ -25,6 +26,7 @@ export class Publisher implements PacketReceiver, Writer {
   readonly group: number;
   /** Its position among the publishers of its group. */
   readonly member: number;
+  readonly qos: QoS;
   flushIsDue = false;
   sent = 0;
   /** Messages that every subscriber of the group has received. */
@@ -51,23 +53,26 @@ export class Publisher implements PacketReceiver, Writer {
     this.member = Math.floor(index / groups);
     this.link = client.link;
     this.shape = shape;
-    this.maxUnacknowledged = shape.qos === 0 ? shape.window : Math.min(shape.window, client.receiveMaximum);
-    this.receivers = Math.ceil((shape.subscribers - this.group) / groups);
+    this.qos = qosOf(shape, index);
+    this.maxUnacknowledged = this.qos === 0 ? shape.window : Math.min(shape.window, client.receiveMaximum);
+    this.receivers = shape.shared ? 1 : Math.ceil((shape.subscribers - this.group) / groups);
 
     const slots = 2 ** Math.ceil(Math.log2(shape.window));
     this.slotMask = slots - 1;
     this.sentAtMs = new Float64Array(slots);
     this.receiversLeft = new Int32Array(slots);
 
-    const topic = firstTopic(this.group, index);
+    const { retain = false, properties } = shape;
+    const topic = properties?.topicAlias ? '' : firstTopic(this.group, index);
     const payload = Buffer.alloc(shape.payloadBytes, '.');
     writeInt32(payload, 0, index);
     const packet = encode(
-      { cmd: 'publish', topic, payload, qos: shape.qos, messageId: 1, dup: false, retain: false },
+      { cmd: 'publish', topic, payload, qos: this.qos, messageId: 1, dup: false, retain, properties },
       protocol,
     );
     this.packetBytes = packet.length;
-    this.topicEnd = packet.indexOf(topic) + topic.length;
+    const bodyStart = packet.findIndex((byte, at) => at > 0 && byte < 0x80) + 1;
+    this.topicEnd = bodyStart + 2 + topic.length;
     this.outputEnd = shape.window * packet.length;
     this.output = Buffer.alloc(this.outputEnd + shape.window * ackBytes, packet);
     client.handOverTo(this);
@@ -89,7 +94,7 @@ export class Publisher implements PacketReceiver, Writer {
 
   onReceived(sequence: number): void {
     if (--(this.receiversLeft[sequence & this.slotMask] as number) > 0) return;
-    this.delivered++;
+    if (++this.delivered > this.sent) throw new Error('repeated: more messages arrived than were sent');
     flushAfterReads(this);
   }
 
@@ -127,8 +132,8 @@ export class Publisher implements PacketReceiver, Writer {
   }
 
   private stamp(start: number, end: number): void {
-    const { output, packetBytes, topicEnd } = this;
-    const { qos, payloadBytes, topicsPerPublisher } = this.shape;
+    const { output, packetBytes, topicEnd, qos } = this;
+    const { payloadBytes, topicsPerPublisher } = this.shape;
     const sequenceAt = packetBytes - payloadBytes + 4;
     const nowMs = performance.now();
     for (let at = start; at < end; at += packetBytes) {

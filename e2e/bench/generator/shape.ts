@@ -1,4 +1,4 @@
-import type { QoS } from 'mqtt-packet';
+import type { IPublishPacket, QoS } from 'mqtt-packet';
 
 /**
  * Who sends what to whom. Clients are dealt into as many groups as the smaller side has members,
@@ -17,6 +17,13 @@ export interface Shape {
   /** Messages a second from all publishers together. Without it, they send as fast as the window allows. */
   pacePerSecond?: number;
   persistentSubscribers?: boolean;
+  /** Publishers take QoS 0 up to `qos` in turn. */
+  mixedQos?: boolean;
+  /** The subscribers of a group share its messages instead. */
+  shared?: boolean;
+  retain?: boolean;
+  /** MQTT 5 properties of every message. With `topicAlias`, messages carry no topic. */
+  properties?: IPublishPacket['properties'];
   /** Every client logs in with this. */
   password?: string;
 }
@@ -28,6 +35,14 @@ export const topicDigits = 5;
 
 export function groupCount(shape: Shape): number {
   return Math.min(shape.publishers, shape.subscribers);
+}
+
+export function groupOf(shape: Shape, client: number): number {
+  return client % groupCount(shape);
+}
+
+export function qosOf(shape: Shape, publisher: number): QoS {
+  return shape.mixedQos ? ((publisher % (shape.qos + 1)) as QoS) : shape.qos;
 }
 
 function groupPrefix(group: number): string {

@@ -50,14 +50,15 @@ export class Subscriber implements PacketReceiver, Writer {
   }
 
   onPacket(bytes: Buffer, start: number, body: number, end: number): void {
-    const { qos, payloadBytes } = this.shape;
+    const { payloadBytes } = this.shape;
     const header = bytes[start] as number;
+    const qos = (header >> 1) & 3;
     if (header === ((PUBLISH << 4) | (qos << 1))) {
       const topicEnd = body + 2 + readUint16(bytes, body);
       // Counting back from the end skips the properties of MQTT 5.
       const payload = end - payloadBytes;
       if (payload < topicEnd) throw new Error('a payload was cut short');
-      this.count(readInt32(bytes, payload), readInt32(bytes, payload + stampBytes / 2));
+      this.count(readInt32(bytes, payload), readInt32(bytes, payload + stampBytes / 2), qos);
       if (qos > 0) this.acknowledge(qos === 1 ? PUBACK : PUBREC, readUint16(bytes, topicEnd));
     } else if (header >> 4 === PUBREL) {
       this.acknowledge(PUBCOMP, readUint16(bytes, body));
@@ -71,13 +72,14 @@ export class Subscriber implements PacketReceiver, Writer {
     this.acksEnd = 0;
   }
 
-  private count(sender: number, sequence: number): void {
+  private count(sender: number, sequence: number, qos: number): void {
     const publisher = this.publishers[sender];
     if (publisher === undefined || publisher.group !== this.group) {
       throw new Error(`got a message of publisher ${sender}, to which it did not subscribe`);
     }
+    if (qos !== publisher.qos) throw new Error(`got a message of QoS ${publisher.qos} at QoS ${qos}`);
     const expected = this.nextSequences[publisher.member] as number;
-    if (sequence !== expected) {
+    if (sequence < expected || (sequence > expected && !this.shape.shared)) {
       const fault = sequence < expected ? 'repeated' : 'lost or reordered';
       throw new Error(`${fault}: got message ${sequence} of publisher ${sender} in place of ${expected}`);
     }

@@ -19,3 +19,13 @@ export function flushAfterReads(writer: Writer): void {
   writer.flushIsDue = true;
   if (due.push(writer) === 1) setImmediate(flushAll);
 }
+
+/** Each millisecond, takes the steps that have come due. */
+export function pace(perSecond: number, step: (turn: number) => void): NodeJS.Timeout {
+  const startedAtMs = performance.now();
+  let turn = 0;
+  return setInterval(() => {
+    const due = ((performance.now() - startedAtMs) / 1000) * perSecond;
+    while (turn < due) step(turn++);
+  }, 1);
+}

@@ -18,6 +18,10 @@ function describe(shape: Shape): string {
     `${shape.payloadBytes} bytes`,
     shape.topicsPerPublisher && `${shape.topicsPerPublisher * shape.publishers} topics`,
     shape.pacePerSecond && `${shape.pacePerSecond} a second`,
+    shape.mixedQos && 'and the lower QoS levels in turn',
+    shape.shared && 'shared subscriptions',
+    shape.retain && 'retained',
+    shape.properties && Object.keys(shape.properties).join(', '),
     shape.persistentSubscribers && 'persistent subscribers',
   ];
   return parts.filter(Boolean).join(', ');

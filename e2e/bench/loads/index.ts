@@ -2,9 +2,10 @@ import { accessLoads } from './access.js';
 import { bridgeLoads } from './bridge.js';
 import { coreLoads } from './core.js';
 import { durableLoads } from './durable.js';
+import { featureLoads } from './features.js';
 import type { Load } from './load.js';
 
-export const loads: Load[] = [...coreLoads, ...accessLoads, ...durableLoads, ...bridgeLoads];
+export const loads: Load[] = [...coreLoads, ...featureLoads, ...accessLoads, ...durableLoads, ...bridgeLoads];
 
 export function loadNamed(name: string): Load {
   const load = loads.find((candidate) => candidate.name === name);

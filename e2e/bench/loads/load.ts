@@ -1,5 +1,5 @@
 import type { TomlTable } from 'smol-toml';
-import type { Figure, Sample, Target, Transport } from '../generator/target.js';
+import type { Figure, Protocol, Sample, Target, Transport } from '../generator/target.js';
 import type { Site } from '../site.js';
 
 /** A bound on one of Mercurio's figures with MQTT 3.1.1 clients. A rate must reach it; the rest must stay under. */
@@ -17,6 +17,8 @@ export interface Load {
   /** The figure that ranks the brokers. */
   headline: Figure;
   floors: Floor[];
+  /** It is always run this way, whatever the command asks for. */
+  requires?: { protocols: Protocol[]; transport?: Transport };
   /** Runs in the generator's process. */
   run(target: Target): Promise<Sample>;
   /** Tables to add to Mercurio's configuration. May write files and start processes at the site. */
