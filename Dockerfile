@@ -26,7 +26,8 @@ FROM node:24-bookworm-slim
 # Process 1 ignores a signal that it has no handler for yet, so Node needs an init above it.
 RUN apt-get update && apt-get install -y --no-install-recommends tini && rm -rf /var/lib/apt/lists/* \
  && install -d /etc/mercurio \
- && install -d -o 1000 -g 0 -m 770 /var/lib/mercurio /run/mercurio
+ && install -d -o 1000 -g 0 -m 770 /var/lib/mercurio \
+ && install -d -o 1000 -g 1000 /run/mercurio
 ARG MODULES=/usr/local/lib/node_modules/mercurio/node_modules
 COPY --from=dependencies /src/node_modules $MODULES
 COPY --from=sqlite /src/build/Release/better_sqlite3.node $MODULES/better-sqlite3/build/Release/

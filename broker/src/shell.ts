@@ -5,6 +5,7 @@ import { Bridges } from './bridges/load.js';
 import type { Signals } from './cli/signals.js';
 import type { ConfigFiles } from './config/load.js';
 import type { Config } from './config/schema.js';
+import type { RoleLabeller } from './kubernetes/role-labeller.js';
 import { prepareListeners } from './listeners/listeners.js';
 import { Reloader } from './reload/reloader.js';
 import { type Lasting, type Serving, serve } from './serve.js';
@@ -30,6 +31,9 @@ export class Shell {
   private metrics: Promise<Metrics> | undefined;
   private monitoring: Monitoring | undefined;
   private management: Management | undefined;
+  private labeller: RoleLabeller | undefined;
+  private stopLabelling: (() => void) | undefined;
+  private bridges: Bridges | undefined;
   private serving: Serving | undefined;
   private readonly config: Config;
   private readonly storage: StorageStatus;
@@ -79,6 +83,12 @@ export class Shell {
       addFigures: figures.add,
       configFiles: this.configFiles,
     });
+    this.bridges = bridges;
+    if (config.kubernetes) {
+      const { prepareLabeller } = await import('./kubernetes/role-labeller.js');
+      this.labeller = prepareLabeller(config.kubernetes, this.storage, logs('kubernetes'));
+      figures.add(this.labeller.figures());
+    }
     if (config.management) {
       const { prepareManagement } = await import('./admin/management.js');
       this.management = await prepareManagement(config.management, { ...shared, metrics }, access.serving);
@@ -103,6 +113,7 @@ export class Shell {
     await Promise.race([this.start(signals), stopRequested]);
     this.status = 'stopping';
     this.reloader.stopWatching();
+    this.stopLabelling?.();
     await Promise.all([briefly(this.notify('STOPPING=1')), this.serving?.dispose()]);
     await Promise.all([this.monitoring?.close(), this.management?.close()]);
     this.log.info({}, 'stopped');
@@ -131,6 +142,7 @@ export class Shell {
       const { address, port } = await this.management.open();
       this.log.info({ address, port }, 'serving the management API');
     }
+    this.stopLabelling = this.labeller?.start();
     signals.onHangUp(() => void this.reloader.reloadAll());
     if (this.config.server.watch_files) this.reloader.watch();
     while (!this.isStopping) {
@@ -186,7 +198,12 @@ export class Shell {
     return {
       status: this.status,
       ...this.storage.standing,
+      label: this.labeller?.state,
+      version: VERSION,
       digest: this.reloader.digest(this.config),
+      files: this.reloader.hashesInForce(),
+      failed_reloads: this.reloader.failures(),
+      bridges: this.bridges?.states ?? [],
     };
   }
 }

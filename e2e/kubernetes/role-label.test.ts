@@ -1,12 +1,11 @@
 import { expect, test } from 'vitest';
-import { describePostgres } from '../storage/databases.js';
+import { describePostgres, healthOf } from '../storage/databases.js';
 import { Authority } from '../support/certificates.js';
 import { type Owner, prepareBroker, type TestBroker, until } from '../support/index.js';
 import { MockApiServer, ROLE } from './api-server.js';
 
-const health = async (broker: TestBroker) => (await (await broker.get('/healthz')).json()) as Record<string, unknown>;
 const reaches = (broker: TestBroker, expected: object) =>
-  until(async () => expect(await health(broker)).toMatchObject(expected) ?? true);
+  until(async () => expect(await healthOf(broker)).toMatchObject(expected) ?? true);
 
 describePostgres('the role label', (newDatabase) => {
   /** Pods `a` and `b`, whose brokers have not started. Each broker's token is its pod's name. */

@@ -55,6 +55,10 @@ test('/healthz gives the role and the digest, and nothing else is served', async
     role: 'active',
     database: 'none',
     digest: expect.stringMatching(/^[\da-f]{64}$/),
+    version: expect.stringMatching(/^\d+\.\d+\.\d+$/),
+    files: {},
+    failed_reloads: [],
+    bridges: [],
   });
   expect((await broker.get('/')).status).toBe(404);
 });

@@ -36,6 +36,13 @@ export interface PreparedBridge {
   readonly credentials: Credentials;
 }
 
+export interface BridgeState {
+  readonly name: string;
+  readonly connected: boolean;
+  /** Why the latest attempts to connect failed. */
+  readonly error: string | undefined;
+}
+
 /** What all bridges of a serving broker share. */
 export interface BridgeHost {
   readonly broker: Broker;
@@ -87,6 +94,11 @@ export class Bridge {
     this.recovery = new Recovery(this.context);
     this.notify('0');
     void this.keepConnected();
+  }
+
+  get state(): BridgeState {
+    const error = [...this.failures].map(([address, cause]) => `${address}: ${cause}`).join('; ');
+    return { name: this.context.name, connected: this.isUp, error: error || undefined };
   }
 
   /** Makes no further connection. The present one stays, for the broker to close in order. */

@@ -7,7 +7,7 @@ import type { Broker } from '../session/broker.js';
 import type { Documents } from '../session/documents.js';
 import type { Log, Logs } from '../session/log.js';
 import type { AddFigures } from '../telemetry/figures.js';
-import type { PreparedBridge } from './bridge.js';
+import type { BridgeState, PreparedBridge } from './bridge.js';
 import { Credentials } from './credentials.js';
 import { BRIDGE_LISTENER } from './local-session.js';
 import { BridgeRecords } from './records.js';
@@ -43,6 +43,11 @@ export class Bridges {
       },
       reload: (): void => this.reload(configFiles.read()),
     });
+  }
+
+  /** Empty while the broker is not serving. */
+  get states(): BridgeState[] {
+    return this.running?.states ?? [];
   }
 
   /** Comes after the broker's start and before its listeners open. The result is called before it closes. */

@@ -1,7 +1,7 @@
 import { isTrusted } from '../session/access.js';
 import { sessionKey } from '../session/session.js';
 import type { AddFigures } from '../telemetry/figures.js';
-import { Bridge, type BridgeHost, type PreparedBridge } from './bridge.js';
+import { Bridge, type BridgeHost, type BridgeState, type PreparedBridge } from './bridge.js';
 import { BridgeCounts } from './context.js';
 import { bridgeFigures } from './figures.js';
 import { principalOf } from './local-session.js';
@@ -16,6 +16,10 @@ export class RunningBridges {
   constructor(host: BridgeHost, addFigures: AddFigures) {
     this.host = host;
     this.addFigures = addFigures;
+  }
+
+  get states(): BridgeState[] {
+    return [...this.byName.values()].map(({ state }) => state);
   }
 
   /** Runs just these. One that runs already is left alone, and a changed one keeps its queue. */

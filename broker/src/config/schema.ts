@@ -3,6 +3,7 @@ import { filePath } from './fields.js';
 import { adminSection } from './sections/admin.js';
 import { authSection, checkAccess } from './sections/auth.js';
 import { bridgesSection } from './sections/bridges.js';
+import { checkKubernetes, kubernetesSection } from './sections/kubernetes.js';
 import { listenersSection } from './sections/listeners.js';
 import { loggingSection } from './sections/logging.js';
 import { managementSection } from './sections/management.js';
@@ -26,7 +27,9 @@ export const configSchema = z
     monitoring: monitoringSection,
     management: managementSection,
     admin: adminSection,
+    kubernetes: kubernetesSection,
   })
-  .superRefine(checkAccess);
+  .superRefine(checkAccess)
+  .superRefine(checkKubernetes);
 
 export type Config = z.output<typeof configSchema>;

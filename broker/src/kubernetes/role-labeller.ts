@@ -3,7 +3,7 @@ import type { KubernetesSettings } from '../config/sections/kubernetes.js';
 import { type Log, ThrottledLog } from '../session/log.js';
 import type { StorageStatus } from '../storage/status.js';
 import type { Figure } from '../telemetry/figures.js';
-import type { Pods } from './pods.js';
+import { PodApi, type Pods } from './pods.js';
 
 /** `pending`: the role has changed, and the labels may not show it yet. */
 export type LabelState = 'pending' | 'ok' | 'failing';
@@ -123,4 +123,9 @@ export class RoleLabeller {
     this.own.want(role === 'standby' ? false : isConfirmed || undefined);
     this.peer.want(isConfirmed ? false : undefined);
   }
+}
+
+/** Reads the service account's files and contacts nothing: its part of `--check`. */
+export function prepareLabeller(settings: KubernetesSettings, storage: StorageStatus, log: Log): RoleLabeller {
+  return new RoleLabeller(settings, new PodApi(settings.service_account_dir, process.env), storage, log);
 }

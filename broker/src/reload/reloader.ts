@@ -21,6 +21,8 @@ interface Entry {
 }
 
 const WATCH_INTERVAL_MS = 500;
+/** Their files hold no password in the clear, which a published hash would let anyone guess offline. */
+const ITEMS_WITH_PUBLIC_HASHES: ReadonlySet<string> = new Set(['tls', 'definitions-file', 'password-file', 'acl-file']);
 
 /** The one reload path, for signals, commands and changed files. Reloads never overlap. */
 export class Reloader {
@@ -47,8 +49,28 @@ export class Reloader {
     return sha256(JSON.stringify([config, files.sort()]));
   }
 
+  /** The SHA-256 of the contents in force, by path. Of items that share a file, one that lags decides. */
+  hashesInForce(): Record<string, string> {
+    const hashes: Record<string, string> = {};
+    for (const { reloadable, loaded, failed } of this.entries) {
+      if (!ITEMS_WITH_PUBLIC_HASHES.has(reloadable.item)) continue;
+      for (const [index, hash] of loaded.split(',').entries()) {
+        const path = reloadable.paths[index] as string;
+        if (failed || !(path in hashes)) hashes[path] = hash;
+      }
+    }
+    return hashes;
+  }
+
+  /** The items whose last reload failed. */
+  failures(): Pick<Reloadable, 'item' | 'paths'>[] {
+    return [...this.entries]
+      .filter(({ failed }) => failed)
+      .map(({ reloadable: { item, paths } }) => ({ item, paths }));
+  }
+
   get failedItems(): number {
-    return [...this.entries].filter(({ failed }) => failed).length;
+    return this.failures().length;
   }
 
   /** Requests that arrive during a reload share the next one. */

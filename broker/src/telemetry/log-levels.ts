@@ -12,6 +12,7 @@ export const LOG_MODULES: readonly string[] = [
   'storage',
   'bridges',
   'reload',
+  'kubernetes',
 ];
 
 /** What the Rust broker's configurations call our modules. `server` is that broker as a whole. */

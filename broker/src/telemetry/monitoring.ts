@@ -1,12 +1,22 @@
 import type { AddressInfo } from 'node:net';
 import { fastify } from 'fastify';
 import { prometheusContentType } from 'prom-client';
+import type { BridgeState } from '../bridges/bridge.js';
+import type { LabelState } from '../kubernetes/role-labeller.js';
+import type { Reloadable } from '../reload/reloadable.js';
 import type { Standing } from '../storage/status.js';
 
 export interface Health extends Standing {
   readonly status: 'starting' | 'restoring' | 'ok' | 'stopping';
   /** Of the configuration and the reloadable files in force. */
   readonly digest: string;
+  readonly version: string;
+  /** The SHA-256 of certificates and access files in force, by path. */
+  readonly files: Readonly<Record<string, string>>;
+  readonly failed_reloads: readonly Pick<Reloadable, 'item' | 'paths'>[];
+  readonly bridges: readonly BridgeState[];
+  /** Only with `[kubernetes]`. */
+  readonly label: LabelState | undefined;
 }
 
 export interface Monitored {

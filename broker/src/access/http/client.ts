@@ -1,4 +1,4 @@
-import { Agent as HttpAgent, request as httpRequest, type IncomingMessage } from 'node:http';
+import { Agent as HttpAgent, request as httpRequest, type IncomingMessage, type RequestOptions } from 'node:http';
 import { Agent as HttpsAgent, request as httpsRequest } from 'node:https';
 import { readCertificates, readKeyPairs } from '../../listeners/tls/secure-options.js';
 
@@ -13,6 +13,9 @@ export interface HttpAnswer {
   readonly body: Buffer;
 }
 
+type Head = Pick<RequestOptions, 'method' | 'headers'>;
+
+const POST: Head = { method: 'POST', headers: { 'content-type': 'application/json' } };
 const MAX_BODY_BYTES = 1_048_576;
 const IDLE_TIMEOUT_MS = 30_000;
 
@@ -20,7 +23,7 @@ export function tlsPaths({ ca_path, cert_path, key_path }: ClientTls): string[] 
   return [ca_path, cert_path, key_path].filter((path) => path !== undefined);
 }
 
-/** Calls the services that `[auth]` names, over kept connections. It follows no redirect. */
+/** Calls the services that the configuration names, over kept connections. It follows no redirect. */
 export class HttpClient {
   private readonly plain = new HttpAgent({ keepAlive: true, timeout: IDLE_TIMEOUT_MS });
   private readonly secure: HttpsAgent;
@@ -36,9 +39,9 @@ export class HttpClient {
     });
   }
 
-  /** A POST when there is a body, else a GET. */
-  async send(url: string, signal: AbortSignal, json?: string): Promise<HttpAnswer> {
-    const response = await this.open(new URL(url), signal, json);
+  /** Unless `head` says otherwise, a POST when there is a body, else a GET. */
+  async send(url: string, signal: AbortSignal, json?: string, head: Head = json === undefined ? {} : POST): Promise<HttpAnswer> {
+    const response = await this.open(new URL(url), signal, json, head);
     const chunks: Buffer[] = [];
     let size = 0;
     for await (const chunk of response as AsyncIterable<Buffer>) {
@@ -49,12 +52,10 @@ export class HttpClient {
     return { status: response.statusCode ?? 0, body: Buffer.concat(chunks) };
   }
 
-  private open(url: URL, signal: AbortSignal, json: string | undefined): Promise<IncomingMessage> {
+  private open(url: URL, signal: AbortSignal, json: string | undefined, head: Head): Promise<IncomingMessage> {
     const [send, agent] = url.protocol === 'https:' ? [httpsRequest, this.secure] : [httpRequest, this.plain];
-    const post =
-      json === undefined ? {} : { method: 'POST', headers: { 'content-type': 'application/json' } };
     return new Promise((resolve, reject) => {
-      const request = send(url, { agent, signal, ...post }, (response) => {
+      const request = send(url, { agent, signal, ...head }, (response) => {
         isAnswered = true;
         resolve(response);
       });
@@ -62,7 +63,7 @@ export class HttpClient {
       request.on('error', (error: NodeJS.ErrnoException) => {
         // The server may close an idle connection just as we reuse it.
         if (request.reusedSocket && error.code === 'ECONNRESET' && !isAnswered)
-          resolve(this.open(url, signal, json));
+          resolve(this.open(url, signal, json, head));
         else reject(signal.aborted ? new Error(`no answer from ${url.host} in time`) : error);
       });
       request.end(json);
