@@ -198,11 +198,12 @@ export class Shell {
     return {
       status: this.status,
       ...this.storage.standing,
+      database_error: this.storage.trouble,
       label: this.labeller?.state,
       version: VERSION,
       digest: this.reloader.digest(this.config),
       files: this.reloader.hashesInForce(),
-      failed_reloads: this.reloader.failures(),
+      failures: this.reloader.failures(),
       bridges: this.bridges?.states ?? [],
     };
   }

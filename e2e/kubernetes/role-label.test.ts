@@ -1,11 +1,8 @@
 import { expect, test } from 'vitest';
-import { describePostgres, healthOf } from '../storage/databases.js';
+import { describePostgres, untilHealth } from '../storage/databases.js';
 import { Authority } from '../support/certificates.js';
-import { type Owner, prepareBroker, type TestBroker, until } from '../support/index.js';
+import { type Owner, prepareBroker, until } from '../support/index.js';
 import { MockApiServer, ROLE } from './api-server.js';
-
-const reaches = (broker: TestBroker, expected: object) =>
-  until(async () => expect(await healthOf(broker)).toMatchObject(expected) ?? true);
 
 describePostgres('the role label', (newDatabase) => {
   /** Pods `a` and `b`, whose brokers have not started. Each broker's token is its pod's name. */
@@ -25,9 +22,9 @@ describePostgres('the role label', (newDatabase) => {
   async function startPair(owner: Owner, leaseTimeout?: number) {
     const { api, a, b } = await preparePair(owner, leaseTimeout);
     await a.start();
-    await reaches(a, { role: 'active', label: 'ok' });
+    await untilHealth(a, { role: 'active', label: 'ok' });
     await b.start();
-    await reaches(b, { role: 'standby', database: 'ok', lease: 'peer_alive', label: 'ok' });
+    await untilHealth(b, { role: 'standby', database: 'ok', lease: 'peer_alive', label: 'ok' });
     return { api, a, b };
   }
 
@@ -36,7 +33,7 @@ describePostgres('the role label', (newDatabase) => {
     expect(api.active).toBe('a');
 
     await a.stop('SIGKILL');
-    await reaches(b, { role: 'active', label: 'ok' });
+    await untilHealth(b, { role: 'active', label: 'ok' });
 
     expect(api.pods.get('a')?.labels).toEqual({ app: 'fleet' });
     expect(api.pods.get('b')?.labels).toEqual({ app: 'fleet', [ROLE]: 'active' });
@@ -52,7 +49,7 @@ describePostgres('the role label', (newDatabase) => {
     const { api, a } = await preparePair(owner);
     api.pods.delete('b');
     await a.start();
-    await reaches(a, { role: 'active', label: 'ok' });
+    await untilHealth(a, { role: 'active', label: 'ok' });
 
     api.put('a', {});
     api.put('b', { [ROLE]: 'active' });
@@ -74,7 +71,7 @@ describePostgres('the role label', (newDatabase) => {
     await a.stop('SIGKILL');
     api.put('b', {});
     await b.start();
-    await reaches(b, { role: 'active', label: 'ok' });
+    await untilHealth(b, { role: 'active', label: 'ok' });
 
     late.abort();
 
@@ -83,7 +80,7 @@ describePostgres('the role label', (newDatabase) => {
   });
 
   test.concurrent('a frozen active that wakes up to an answer leaves the new active its label', async (owner) => {
-    const { api, a, b } = await startPair(owner, 3);
+    const { api, a } = await startPair(owner, 3);
     api.before = async ({ method, token, pod }) => {
       if (method !== 'GET' || token !== 'a' || pod !== 'b' || api.active !== 'a') return;
       a.signal('SIGSTOP');
@@ -92,7 +89,7 @@ describePostgres('the role label', (newDatabase) => {
     };
 
     await until(() => api.active === 'b');
-    await reaches(a, { role: 'standby', label: 'ok' });
+    await untilHealth(a, { role: 'standby', label: 'ok' });
 
     const patches = api.requests.filter(({ method, token }) => method === 'PATCH' && token === 'a');
     expect(patches.map(({ pod }) => pod)).toEqual(['a']);
@@ -109,12 +106,12 @@ describePostgres('the role label', (newDatabase) => {
 
     a.writeFiles(api.files('expired'));
     await until(() => api.requests.some(({ status }) => status === 401));
-    await reaches(a, { status: 'ok', role: 'active', label: 'failing' });
+    await untilHealth(a, { status: 'ok', role: 'active', label: 'failing' });
     expect(await a.metric('role_label_failing')).toBe(1);
     await a.connect();
 
     a.writeFiles(api.files('renewed\n'));
-    await reaches(a, { label: 'ok' });
+    await untilHealth(a, { label: 'ok' });
     expect(api.active).toBe('a');
     expect(await a.metric('role_label_failing')).toBe(0);
   });

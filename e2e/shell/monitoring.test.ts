@@ -56,8 +56,8 @@ test('/healthz gives the role and the digest, and nothing else is served', async
     database: 'none',
     digest: expect.stringMatching(/^[\da-f]{64}$/),
     version: expect.stringMatching(/^\d+\.\d+\.\d+$/),
-    files: {},
-    failed_reloads: [],
+    files: { [broker.configFile]: expect.stringMatching(/^[\da-f]{64}$/) },
+    failures: [],
     bridges: [],
   });
   expect((await broker.get('/')).status).toBe(404);

@@ -23,14 +23,18 @@ export interface Pods {
   label(pod: Pod, isActive: boolean): Promise<boolean>;
 }
 
-
 interface Answer {
   readonly metadata: { readonly resourceVersion: string; readonly labels?: Record<string, string> };
 }
 
-function apiServer({ KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port }: NodeJS.ProcessEnv): string {
+function apiServer({
+  KUBERNETES_SERVICE_HOST: host,
+  KUBERNETES_SERVICE_PORT: port,
+}: NodeJS.ProcessEnv): string {
   if (!host || !port) {
-    throw new Error('[kubernetes] works only in a pod: KUBERNETES_SERVICE_HOST or KUBERNETES_SERVICE_PORT is not set');
+    throw new Error(
+      '[kubernetes] works only in a pod: KUBERNETES_SERVICE_HOST or KUBERNETES_SERVICE_PORT is not set',
+    );
   }
   return `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
 }

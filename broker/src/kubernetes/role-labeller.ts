@@ -126,6 +126,10 @@ export class RoleLabeller {
 }
 
 /** Reads the service account's files and contacts nothing: its part of `--check`. */
-export function prepareLabeller(settings: KubernetesSettings, storage: StorageStatus, log: Log): RoleLabeller {
+export function prepareLabeller(
+  settings: KubernetesSettings,
+  storage: StorageStatus,
+  log: Log,
+): RoleLabeller {
   return new RoleLabeller(settings, new PodApi(settings.service_account_dir, process.env), storage, log);
 }

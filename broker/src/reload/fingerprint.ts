@@ -6,8 +6,11 @@ export function sha256(data: string | Buffer): string {
   return createHash('sha256').update(data).digest('hex');
 }
 
+/** The SHA-256 of each file, by its path. */
+export type Hashes = Readonly<Record<string, string>>;
+
 /** Differs whenever the files' contents do, or whether they can be read. */
-export function contentsOf(paths: readonly string[]): string {
+export function contentsOf(paths: readonly string[]): Hashes {
   const hashOf = (path: string): string => {
     try {
       return sha256(readFileSync(path));
@@ -15,7 +18,7 @@ export function contentsOf(paths: readonly string[]): string {
       return 'unreadable';
     }
   };
-  return paths.map(hashOf).join();
+  return Object.fromEntries(paths.map((path) => [path, hashOf(path)]));
 }
 
 /** A cheap sign of change. It follows links, so it sees Kubernetes swap a volume's `..data`. */

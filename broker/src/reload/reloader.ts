@@ -1,5 +1,6 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Log } from '../session/log.js';
-import { contentsOf, sha256, stampOf } from './fingerprint.js';
+import { contentsOf, type Hashes, sha256, stampOf } from './fingerprint.js';
 import type { RegisterReloadable, Reloadable } from './reloadable.js';
 
 export interface ReloadResult {
@@ -9,20 +10,22 @@ export interface ReloadResult {
   readonly error?: string;
 }
 
+export type ReloadFailure = Required<Omit<ReloadResult, 'ok'>>;
+
 interface Entry {
   readonly reloadable: Reloadable;
   /** The contents in force, and those last tried, which differ after a failure. */
-  loaded: string;
-  tried: string;
-  failed?: boolean;
+  loaded: Hashes;
+  tried: Hashes;
+  failure?: ReloadFailure | undefined;
   /** The stamp at the last look, and the last one whose contents were compared. */
   seen?: string;
   compared?: string;
 }
 
 const WATCH_INTERVAL_MS = 500;
-/** Their files hold no password in the clear, which a published hash would let anyone guess offline. */
-const ITEMS_WITH_PUBLIC_HASHES: ReadonlySet<string> = new Set(['tls', 'definitions-file', 'password-file', 'acl-file']);
+/** A hash of a lone password would let anyone guess it offline. */
+const UNHASHABLE_ITEM = 'bridge-credentials';
 
 /** The one reload path, for signals, commands and changed files. Reloads never overlap. */
 export class Reloader {
@@ -45,28 +48,20 @@ export class Reloader {
 
   /** Of the files in force and of `config`, so a reload that failed leaves it as it was. */
   digest(config: object): string {
-    const files = [...this.entries].map(({ loaded }) => loaded);
+    const files = [...this.entries].map(({ loaded }) => Object.values(loaded).join());
     return sha256(JSON.stringify([config, files.sort()]));
   }
 
-  /** The SHA-256 of the contents in force, by path. Of items that share a file, one that lags decides. */
+  /** The SHA-256 of the contents in force, by path. Of items that share a file, one that failed decides. */
   hashesInForce(): Record<string, string> {
-    const hashes: Record<string, string> = {};
-    for (const { reloadable, loaded, failed } of this.entries) {
-      if (!ITEMS_WITH_PUBLIC_HASHES.has(reloadable.item)) continue;
-      for (const [index, hash] of loaded.split(',').entries()) {
-        const path = reloadable.paths[index] as string;
-        if (failed || !(path in hashes)) hashes[path] = hash;
-      }
-    }
-    return hashes;
+    const shown = [...this.entries].filter(({ reloadable }) => reloadable.item !== UNHASHABLE_ITEM);
+    shown.sort((a, b) => Number(a.failure !== undefined) - Number(b.failure !== undefined));
+    return Object.assign({}, ...shown.map(({ loaded }) => loaded));
   }
 
-  /** The items whose last reload failed. */
-  failures(): Pick<Reloadable, 'item' | 'paths'>[] {
-    return [...this.entries]
-      .filter(({ failed }) => failed)
-      .map(({ reloadable: { item, paths } }) => ({ item, paths }));
+  /** Of the items whose last reload failed. */
+  failures(): ReloadFailure[] {
+    return [...this.entries].flatMap(({ failure }) => failure ?? []);
   }
 
   get failedItems(): number {
@@ -98,7 +93,7 @@ export class Reloader {
         entry.seen = stamp;
         if (!isStill || stamp === entry.compared || !this.entries.has(entry)) continue;
         entry.compared = stamp;
-        if (contentsOf(paths) !== entry.tried) await this.reload(entry);
+        if (!isDeepStrictEqual(contentsOf(paths), entry.tried)) await this.reload(entry);
       }
     });
   }
@@ -129,13 +124,13 @@ export class Reloader {
     try {
       await entry.reloadable.reload();
     } catch (cause) {
-      entry.failed = true;
       const error = cause instanceof Error ? cause.message : String(cause);
-      this.log.error({ item, path, error }, 'reload failed; the old contents stay in force');
+      entry.failure = { item, path, error };
+      this.log.error(entry.failure, 'reload failed; the old contents stay in force');
       return { item, path, ok: false, error };
     }
     entry.loaded = entry.tried;
-    entry.failed = false;
+    entry.failure = undefined;
     this.log.info({ item, path }, 'reloaded');
     return { item, path, ok: true };
   }

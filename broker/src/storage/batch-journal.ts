@@ -162,7 +162,7 @@ export class BatchJournal extends Ledger implements Journal {
         return outcome;
       } catch (error) {
         if (this.saveAll === undefined) break;
-        this.status.commitFailed(failures === 0);
+        this.status.commitFailed(failures === 0, (error as Error).message);
         this.warnings.warn({ cause: (error as Error).message }, 'cannot commit, so acknowledgements wait');
         await sleep(Math.min(FIRST_RETRY_MS * 2 ** failures, MAX_RETRY_MS));
       }

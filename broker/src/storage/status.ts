@@ -35,6 +35,8 @@ export class StorageStatus implements Standing {
   lease: LeaseState | undefined;
   epoch: number | undefined;
   backlog: Backlog | undefined;
+  /** Why the database is unreachable or failing. It holds no password. */
+  trouble: string | undefined;
   takeovers = 0;
   rewrites = 0;
   droppedBatches = 0;
@@ -67,6 +69,7 @@ export class StorageStatus implements Standing {
   update(standing: Partial<Standing>): void {
     if (Object.entries(standing).every(([key, value]) => this[key as keyof Standing] === value)) return;
     Object.assign(this, standing);
+    if (this.database !== 'unreachable' && this.database !== 'failing') this.trouble = undefined;
     for (const listener of this.listeners) listener();
   }
 
@@ -78,10 +81,12 @@ export class StorageStatus implements Standing {
     if (this.database !== 'ok' && this.lease !== 'unconfirmed') this.update({ database: 'ok' });
   }
 
-  commitFailed(isFirstAttempt: boolean): void {
+  commitFailed(isFirstAttempt: boolean, cause: string): void {
     this.retries++;
     if (isFirstAttempt) this.failedBatches++;
-    if (this.database !== 'unreachable') this.update({ database: 'failing' });
+    if (this.database === 'unreachable') return;
+    this.trouble = cause;
+    this.update({ database: 'failing' });
   }
 
   figures(): Figure[] {

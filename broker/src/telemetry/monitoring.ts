@@ -3,7 +3,7 @@ import { fastify } from 'fastify';
 import { prometheusContentType } from 'prom-client';
 import type { BridgeState } from '../bridges/bridge.js';
 import type { LabelState } from '../kubernetes/role-labeller.js';
-import type { Reloadable } from '../reload/reloadable.js';
+import type { ReloadFailure } from '../reload/reloader.js';
 import type { Standing } from '../storage/status.js';
 
 export interface Health extends Standing {
@@ -11,9 +11,10 @@ export interface Health extends Standing {
   /** Of the configuration and the reloadable files in force. */
   readonly digest: string;
   readonly version: string;
-  /** The SHA-256 of certificates and access files in force, by path. */
+  readonly database_error: string | undefined;
+  /** The SHA-256 of each reloadable file in force, by its path. */
   readonly files: Readonly<Record<string, string>>;
-  readonly failed_reloads: readonly Pick<Reloadable, 'item' | 'paths'>[];
+  readonly failures: readonly ReloadFailure[];
   readonly bridges: readonly BridgeState[];
   /** Only with `[kubernetes]`. */
   readonly label: LabelState | undefined;

@@ -1,4 +1,9 @@
-import { Agent as HttpAgent, request as httpRequest, type IncomingMessage, type RequestOptions } from 'node:http';
+import {
+  Agent as HttpAgent,
+  request as httpRequest,
+  type IncomingMessage,
+  type RequestOptions,
+} from 'node:http';
 import { Agent as HttpsAgent, request as httpsRequest } from 'node:https';
 import { readCertificates, readKeyPairs } from '../../listeners/tls/secure-options.js';
 
@@ -40,7 +45,12 @@ export class HttpClient {
   }
 
   /** Unless `head` says otherwise, a POST when there is a body, else a GET. */
-  async send(url: string, signal: AbortSignal, json?: string, head: Head = json === undefined ? {} : POST): Promise<HttpAnswer> {
+  async send(
+    url: string,
+    signal: AbortSignal,
+    json?: string,
+    head: Head = json === undefined ? {} : POST,
+  ): Promise<HttpAnswer> {
     const response = await this.open(new URL(url), signal, json, head);
     const chunks: Buffer[] = [];
     let size = 0;
@@ -52,7 +62,12 @@ export class HttpClient {
     return { status: response.statusCode ?? 0, body: Buffer.concat(chunks) };
   }
 
-  private open(url: URL, signal: AbortSignal, json: string | undefined, head: Head): Promise<IncomingMessage> {
+  private open(
+    url: URL,
+    signal: AbortSignal,
+    json: string | undefined,
+    head: Head,
+  ): Promise<IncomingMessage> {
     const [send, agent] = url.protocol === 'https:' ? [httpsRequest, this.secure] : [httpRequest, this.plain];
     return new Promise((resolve, reject) => {
       const request = send(url, { agent, signal, ...head }, (response) => {

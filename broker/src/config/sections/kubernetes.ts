@@ -9,7 +9,9 @@ const podName = z
 export const kubernetesSection = z
   .strictObject({
     pod: podName.describe('The pod that this broker runs in.').meta({ examples: ['fleet-0'] }),
-    peer: podName.describe('The other pod of the pair, in the same namespace.').meta({ examples: ['fleet-1'] }),
+    peer: podName
+      .describe('The other pod of the pair, in the same namespace.')
+      .meta({ examples: ['fleet-1'] }),
     service_account_dir: filePath
       .default('/var/run/secrets/kubernetes.io/serviceaccount')
       .describe("Directory of the service account's `token`, `ca.crt` and `namespace`."),
@@ -29,5 +31,6 @@ export function checkKubernetes(
   config: { readonly kubernetes?: object | undefined; readonly storage: { readonly standby: boolean } },
   context: z.RefinementCtx,
 ): void {
-  if (config.kubernetes && !config.storage.standby) refuse(context, 'kubernetes', 'needs [storage] standby = true');
+  if (config.kubernetes && !config.storage.standby)
+    refuse(context, 'kubernetes', 'needs [storage] standby = true');
 }

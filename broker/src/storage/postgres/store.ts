@@ -158,6 +158,7 @@ class PostgresStore implements Store {
     while (!this.isOver) {
       const cause = await this.link.broken;
       if (this.isOver) return;
+      status.trouble = cause;
       status.update({ database: 'unreachable', lease: 'unconfirmed' });
       log.warn({ cause }, 'lost the connection that holds the lock');
       while (!this.isOver && !(await this.relink())) await sleep(POLL_MS);
@@ -182,6 +183,7 @@ class PostgresStore implements Store {
       return true;
     } catch (error) {
       this.latestLink.end(explain(error));
+      if (!this.isOver) status.trouble = explain(error);
       if (error instanceof UnusableDatabaseError) this.lose(error.message);
       else if (!this.isOver) this.warnings.warn({ cause: explain(error) }, 'cannot reach the database');
       return false;
@@ -202,6 +204,7 @@ async function take(context: Context): Promise<Store> {
       if (!settings.standby || error instanceof UnusableDatabaseError) {
         throw new UnusableDatabaseError(`cannot use the database ${connector.address}: ${cause}`);
       }
+      status.trouble = cause;
       status.update({ database: 'unreachable', lease: 'unknown' });
       warnings.warn({ address: connector.address, cause }, 'cannot reach the database');
       await sleep(STANDBY_RETRY_MS);
