@@ -4,20 +4,10 @@ import { Command, Option } from 'commander';
 import { DatabaseProxy } from '../support/database-proxy.js';
 import { type Backend, backends, postgresAt, storageAt } from './databases.js';
 import { collectQueue, createSessions, queueMessages, resume, startMercurio } from './generator/stored.js';
-import { freePort, Site } from './site.js';
+import { atSite, freePort, type Site } from './site.js';
 
-const brokerCore = 0;
 const faults = ['kill', 'stop', 'freeze', 'cut'] as const;
 const signals = { kill: 'SIGKILL', stop: 'SIGTERM', freeze: 'SIGSTOP' } as const;
-
-async function atSite(measure: (site: Site) => Promise<void>): Promise<void> {
-  const site = new Site(await freePort(), 'tcp', brokerCore);
-  try {
-    await measure(site);
-  } finally {
-    await site.close();
-  }
-}
 
 function secondsSince(startedAtMs: number): string {
   return `${((performance.now() - startedAtMs) / 1000).toFixed(2)} s`;

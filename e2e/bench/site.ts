@@ -52,6 +52,8 @@ export class Site {
   readonly core: number;
   /** Run at the close, after the processes have stopped. */
   readonly cleanUps: (() => Promise<void>)[] = [];
+  /** A command that each process is started through, and that becomes that process. */
+  launcher: string[] = [];
   private readonly children: ChildProcess[] = [];
 
   constructor(port: number, transport: Transport, core: number) {
@@ -85,7 +87,7 @@ export class Site {
   async start(command: string[], port: number = this.port): Promise<void> {
     const logPath = join(this.directory, `${port}.log`);
     const log = openSync(logPath, 'w');
-    const child = spawn('taskset', ['-c', String(this.core), ...command], {
+    const child = spawn('taskset', ['-c', String(this.core), ...this.launcher, ...command], {
       stdio: ['ignore', log, log],
       // Debian keeps mosquitto in /usr/sbin, which only root has in its path.
       env: { ...process.env, PATH: `${process.env.PATH}:/usr/sbin`, PORT: String(port), DIR: this.directory },
@@ -108,5 +110,15 @@ export class Site {
     for (const child of this.children.toReversed()) await stop(child);
     for (const cleanUp of this.cleanUps) await cleanUp();
     rmSync(this.directory, { recursive: true, force: true });
+  }
+}
+
+/** Measures at a new site on the first core, and clears it away. */
+export async function atSite(measure: (site: Site) => Promise<void>): Promise<void> {
+  const site = new Site(await freePort(), 'tcp', 0);
+  try {
+    await measure(site);
+  } finally {
+    await site.close();
   }
 }
