@@ -63,6 +63,10 @@ export class Bridge {
   readonly context: BridgeContext;
   /** Connected, with an answer to each subscription. */
   isUp = false;
+  /** When `isUp` last changed. */
+  changedAtMs = Date.now();
+  /** The address in use, or last tried. */
+  remoteAddress = '';
   private readonly host: BridgeHost;
   private readonly subscriptions: RemoteSubscriptions;
   private readonly recovery: Recovery;
@@ -142,6 +146,7 @@ export class Bridge {
   private async connectOnce(remote: Address): Promise<boolean> {
     const { name, log, counts } = this.context;
     const address = describeAddress(remote);
+    this.remoteAddress = address;
     try {
       const accepted = await this.logIn(remote);
       this.failures.clear();
@@ -190,7 +195,10 @@ export class Bridge {
     return new Promise((resolve) => {
       const onEnd = (ending: Ending): void => {
         this.uplink = undefined;
-        if (this.isUp) this.notify('0');
+        if (this.isUp) {
+          this.notify('0');
+          this.changedAtMs = Date.now();
+        }
         this.isUp = false;
         resolve(ending);
       };
@@ -218,6 +226,7 @@ export class Bridge {
     if (uplink.isClosed) return;
     records.setRemoteFilters(session.principal, filters);
     this.isUp = true;
+    this.changedAtMs = Date.now();
     this.notify('1');
     const bridgeBit = connect.version === 5 ? undefined : connect.bridge;
     log.info(

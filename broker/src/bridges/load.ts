@@ -7,7 +7,7 @@ import type { Broker } from '../session/broker.js';
 import type { Documents } from '../session/documents.js';
 import type { Log, Logs } from '../session/log.js';
 import type { AddFigures } from '../telemetry/figures.js';
-import type { BridgeState, PreparedBridge } from './bridge.js';
+import type { Bridge, BridgeState, PreparedBridge } from './bridge.js';
 import { Credentials } from './credentials.js';
 import { BRIDGE_LISTENER } from './local-session.js';
 import { BridgeRecords } from './records.js';
@@ -48,6 +48,16 @@ export class Bridges {
   /** Empty while the broker is not serving. */
   get states(): BridgeState[] {
     return this.running?.states ?? [];
+  }
+
+  /** `[[bridges]]` as last reloaded. */
+  get settings(): BridgeSettings[] {
+    return this.prepared.map(({ settings }) => settings);
+  }
+
+  /** Empty while the broker is not serving. */
+  list(): Bridge[] {
+    return this.running?.list() ?? [];
   }
 
   /** Comes after the broker's start and before its listeners open. The result is called before it closes. */

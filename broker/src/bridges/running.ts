@@ -22,6 +22,10 @@ export class RunningBridges {
     return [...this.byName.values()].map(({ state }) => state);
   }
 
+  list(): Bridge[] {
+    return [...this.byName.values()];
+  }
+
   /** Runs just these. One that runs already is left alone, and a changed one keeps its queue. */
   apply(wanted: readonly PreparedBridge[]): void {
     const before = this.byName;

@@ -29,6 +29,9 @@ export interface Principal extends Identity {
 /** The realm of the sessions of `[[bridges]]`. No login gives it, so no client can take one over. */
 export const BRIDGE_REALM = '$bridge';
 
+/** The realm, and the listener, of the admin socket's clients. No login gives it either. */
+export const ADMIN_REALM = '$admin';
+
 /** The configuration vouches for it, so the rules and limits that guard against clients do not apply. */
 export function isTrusted({ realm }: Identity): boolean {
   return realm === BRIDGE_REALM;

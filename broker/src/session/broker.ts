@@ -22,6 +22,7 @@ import { resetGauges, type Stats } from './stats.js';
 import { Timers } from './timers.js';
 import type { Peer, Transport, TransportEvents } from './transport.js';
 import { Vhosts } from './vhost.js';
+import { Departures } from './visits.js';
 import { Wills } from './wills.js';
 
 export interface BrokerOptions {
@@ -44,7 +45,7 @@ const NO_PROPERTY_BYTES = Buffer.alloc(0);
 /** An MQTT broker over any transport. It opens no port and no file. */
 export class Broker {
   readonly services: Services;
-  private readonly vhosts: Vhosts;
+  readonly vhosts: Vhosts;
   private isClosed = false;
 
   constructor({ settings, logs, stats, access }: BrokerOptions) {
@@ -71,6 +72,7 @@ export class Broker {
       partials: new PartialPackets(runtime),
       log: logs('connections'),
       channels: new Set(),
+      departures: new Departures(),
       brokerId: randomUUID(),
     };
   }

@@ -26,10 +26,15 @@ export function describeClient({ clientId, username, vhost, mountPoint }: Princi
   return { client: clientId, username, vhost, mountPoint: mountPoint || undefined };
 }
 
+/** The messages lost on their way to or from one client. */
+export interface Tally {
+  dropped: number;
+  byCause?: Partial<Record<DropCause, number>>;
+}
+
 /** Counts and reports what the broker drops or refuses. */
 export class Losses {
-  /** Whoever is listed here also has their own drops counted. */
-  readonly tallies = new WeakMap<Principal, { dropped: number }>();
+  readonly tallies = new WeakMap<Principal, Tally>();
   private readonly stats: Stats;
   private readonly log: Log;
   private readonly warnings: ThrottledLog;
@@ -42,16 +47,23 @@ export class Losses {
 
   /** `option` replaces the cause's usual one when another limit was met first. */
   dropped(cause: keyof typeof WARNINGS, principal: Principal, option?: string): void {
-    this.stats.dropped[cause]++;
-    const tally = this.tallies.get(principal);
-    if (tally !== undefined) tally.dropped++;
+    this.count(cause, principal);
     this.warn(WARNINGS[cause].message, principal, option ?? WARNINGS[cause].option);
   }
 
   denied(action: 'publish' | 'receive', principal: Principal, message: { readonly topic: string }): void {
-    this.stats.dropped.not_authorized++;
+    this.count('not_authorized', principal);
     if (!this.log.isLevelEnabled('debug')) return;
     this.log.debug({ ...describeClient(principal), topic: message.topic }, `not authorized to ${action}`);
+  }
+
+  tallyOf(principal: Principal): Tally {
+    let tally = this.tallies.get(principal);
+    if (tally === undefined) {
+      tally = { dropped: 0 };
+      this.tallies.set(principal, tally);
+    }
+    return tally;
   }
 
   tooLarge(fields: object): void {
@@ -68,5 +80,13 @@ export class Losses {
   warn(message: string, principal: Principal | undefined, option?: string): void {
     if (this.warnings.suppresses(message)) return;
     this.warnings.warn({ ...(principal && describeClient(principal)), option }, message);
+  }
+
+  private count(cause: DropCause, principal: Principal): void {
+    const tally = this.tallyOf(principal);
+    this.stats.dropped[cause]++;
+    tally.dropped++;
+    tally.byCause ??= {};
+    tally.byCause[cause] = (tally.byCause[cause] ?? 0) + 1;
   }
 }

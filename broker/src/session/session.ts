@@ -11,6 +11,7 @@ import type { Shares } from './shares.js';
 import { Subscription, type SubscriptionTerms } from './subscription.js';
 import type { Timer } from './timers.js';
 import type { Vhost } from './vhost.js';
+import type { Visit } from './visits.js';
 
 export const NEVER_EXPIRES = 0xffff_ffff;
 /** Enough steps to see that most filters match no retained message, without a replay. */
@@ -28,6 +29,7 @@ export function isSameIdentity(first: Identity, second: Identity): boolean {
 /** The connection that a session is attached to. */
 export interface Occupant {
   disconnect(reason: number, cause: string, sendWill?: boolean): void;
+  visit?(): Visit;
 }
 
 /** What the broker keeps for one client id. */
@@ -40,6 +42,8 @@ export class Session implements Recipient {
   principal: Principal;
   permissions: Permissions | undefined;
   occupant: Occupant | undefined;
+  /** The last connection that ended. It is not stored. */
+  lastVisit: Visit | undefined;
   expirySeconds = 0;
   /** It outlives its connection, so its messages are kept until they are acknowledged. */
   isPersistent = false;
@@ -74,6 +78,7 @@ export class Session implements Recipient {
   /** A client that comes back through another listener may have other rights. */
   resumeAs({ principal, permissions }: Subject): void {
     if (principal.listener === this.principal.listener) return;
+    this.runtime.losses.tallies.set(principal, this.runtime.losses.tallyOf(this.principal));
     this.principal = principal;
     this.permissions = permissions;
     for (const { node } of this.subscriptions.values()) this.vhost.subscriptions.touch(node);

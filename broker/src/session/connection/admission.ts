@@ -3,7 +3,7 @@ import type { Connect } from '../../mqtt/packet.js';
 import { encodeProperties, type Properties } from '../../mqtt/properties.js';
 import { ProtocolError, Reason } from '../../mqtt/reason.js';
 import { isValidTopic, MAX_TOPIC_BYTES } from '../../mqtt/topic.js';
-import type { Identity, Principal } from '../access.js';
+import { ADMIN_REALM, type Identity, type Principal } from '../access.js';
 import { Message } from '../message.js';
 import type { Runtime } from '../runtime.js';
 import { NEVER_EXPIRES } from '../session.js';
@@ -19,7 +19,7 @@ const DEFAULT_RECEIVE_MAXIMUM = 65_535;
 export function checkConnect(connect: Connect, listener: ListenerSettings, runtime: Runtime): void {
   const { redirect, allow_zero_length_clientid } = runtime.settings;
   const { version, will } = connect;
-  if (redirect !== undefined) {
+  if (redirect !== undefined && listener.name !== ADMIN_REALM) {
     throw new ProtocolError(redirect.permanent ? Reason.serverMoved : Reason.useAnotherServer, 'redirected');
   }
   const mayOmitId = allow_zero_length_clientid && (version === 5 || (version === 4 && connect.cleanStart));
@@ -46,7 +46,11 @@ export function principalFor(
 ): Principal {
   const clientId = listener.use_username_as_clientid ? username : askedId;
   if (!clientId) throw new ProtocolError(Reason.notAuthorized, 'use_username_as_clientid needs a user name');
-  if (prefixes.length > 0 && !prefixes.some((prefix) => clientId.startsWith(prefix))) {
+  if (
+    prefixes.length > 0 &&
+    realm !== ADMIN_REALM &&
+    !prefixes.some((prefix) => clientId.startsWith(prefix))
+  ) {
     throw new ProtocolError(Reason.notAuthorized, 'the client id has none of clientid_prefixes');
   }
   return { vhost, username, realm, clientId, listener: listener.name, mountPoint: listener.mount_point };

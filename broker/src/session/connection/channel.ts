@@ -5,6 +5,7 @@ import type { Occupant } from '../session.js';
 import type { Sessions } from '../sessions.js';
 import type { ListenerSettings } from '../settings.js';
 import type { Peer } from '../transport.js';
+import type { Departures } from '../visits.js';
 import type { Wills } from '../wills.js';
 import type { Input, PartialPackets } from './input.js';
 import type { Outbox } from './outbox.js';
@@ -20,6 +21,7 @@ export interface Services {
   readonly partials: PartialPackets;
   readonly log: Log;
   readonly channels: Set<Channel>;
+  readonly departures: Departures;
   /** What bridged brokers know this one by. A stored one replaces it before any client connects. */
   brokerId: string;
 }

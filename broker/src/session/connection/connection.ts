@@ -2,10 +2,12 @@ import { Bytes, varintSize } from '../../mqtt/bytes.js';
 import { announcesVersion5, decodePacket } from '../../mqtt/decode.js';
 import { PacketType, type Version } from '../../mqtt/packet.js';
 import { malformed, ProtocolError, Reason, violation } from '../../mqtt/reason.js';
+import { ADMIN_REALM } from '../access.js';
 import { describeClient } from '../losses.js';
 import type { ListenerSettings } from '../settings.js';
 import { Timer, type TimerOwner } from '../timers.js';
 import type { Peer, Transport, TransportEvents } from '../transport.js';
+import type { Visit } from '../visits.js';
 import type { Services } from './channel.js';
 import type { Client } from './client.js';
 import { dismissal, refusal } from './farewell.js';
@@ -32,6 +34,8 @@ export class Connection implements TransportEvents, HandshakeOwner, InputOwner, 
   private lastHeardMs = 0;
   /** Why the peer closed, while packets that it sent before still wait. */
   private closingCause: string | undefined;
+  private cleanStart = false;
+  private receivedBytes = 0;
 
   constructor(transport: Transport, listener: ListenerSettings, peer: Peer, services: Services) {
     const { runtime } = services;
@@ -80,6 +84,7 @@ export class Connection implements TransportEvents, HandshakeOwner, InputOwner, 
     const packet = decodePacket(bytes, start, bodyStart, end, this.version);
     if (packet.type === PacketType.connect) {
       this.version = packet.version;
+      this.cleanStart = packet.cleanStart;
       this.handshake = new Handshake(packet, this, this.services);
       this.handshake.start();
     } else if (packet.type === PacketType.auth) {
@@ -162,8 +167,25 @@ export class Connection implements TransportEvents, HandshakeOwner, InputOwner, 
     // A port probe sends nothing, and is not worth a line.
     if (this.lastHeardMs > 0)
       this.report(this.isEstablished ? 'client disconnected' : 'client refused', { cause });
+    this.recordDeparture(cause);
     this.client?.close(sendWill);
     this.outbox.end();
+  }
+
+  visit(cause?: string): Visit {
+    const { client, peer } = this;
+    return {
+      address: peer.address,
+      version: this.version,
+      keepAliveSeconds: client?.keepAliveSeconds ?? 0,
+      cleanStart: this.cleanStart,
+      connectedAtMs: Date.now() - (performance.now() - peer.acceptedAtMs),
+      messagesIn: client?.link.messagesIn ?? 0,
+      messagesOut: client?.link.messagesOut ?? 0,
+      bytesIn: this.receivedBytes,
+      bytesOut: this.outbox.sentBytes,
+      cause,
+    };
   }
 
   timerFired(): void {
@@ -194,6 +216,7 @@ export class Connection implements TransportEvents, HandshakeOwner, InputOwner, 
   private receive(bytes: Bytes, length: number): void {
     this.lastHeardMs = performance.now();
     this.services.runtime.stats.bytesReceived += length;
+    this.receivedBytes += length;
     this.input.receive(bytes, length);
   }
 
@@ -234,6 +257,23 @@ export class Connection implements TransportEvents, HandshakeOwner, InputOwner, 
     const option = isGeneral ? 'max_packet_size' : 'max_connect_packet_size';
     this.services.runtime.losses.tooLarge({ ...this.describe(), size, option });
     return new ProtocolError(Reason.packetTooLarge, `a packet of ${size} bytes is over ${option}`);
+  }
+
+  private recordDeparture(cause: string): void {
+    const { client, handshake, listener, peer } = this;
+    const who = client?.principal ?? { clientId: handshake?.clientId, username: handshake?.connect.username };
+    if (client?.session.isPersistent) client.session.lastVisit = this.visit(cause);
+    if (who.clientId === undefined || listener.name === ADMIN_REALM) return;
+    this.services.departures.add({
+      atMs: Date.now(),
+      cause,
+      clientId: who.clientId,
+      username: who.username,
+      vhost: client?.principal.vhost,
+      mountPoint: listener.mount_point,
+      listener: listener.name,
+      address: peer.address,
+    });
   }
 
   private describe(): object {

@@ -40,6 +40,8 @@ export class Link implements CommitWaiter {
   gate: Gate | undefined;
   /** QoS 1 and 2 messages that may be unacknowledged at once. */
   window: number;
+  messagesIn = 0;
+  messagesOut = 0;
   private readonly maxPacketBytes: number;
   private readonly commits: Commits;
   /** Answers that wait for a commit, or behind one that does, oldest first. */

@@ -39,6 +39,7 @@ export interface OutboxOwner {
 /** Gathers one connection's output and writes it once a turn. It holds no buffer while idle. */
 export class Outbox implements ByteSink {
   block = NO_BLOCK;
+  sentBytes = 0;
   /** Since when the transport has had bytes of ours, by `performance.now()`, or undefined. */
   blockedSinceMs: number | undefined;
   private readonly transport: Transport;
@@ -229,6 +230,7 @@ export class Outbox implements ByteSink {
   private finishWrite(): void {
     let left = this.lentBytes;
     this.stats.bytesSent += left;
+    this.sentBytes += left;
     this.unsentBytes -= left;
     this.lastWriteBytes = left;
     this.lentBytes = 0;

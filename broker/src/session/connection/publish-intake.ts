@@ -5,7 +5,7 @@ import { encodeProperties } from '../../mqtt/properties.js';
 import { NONE } from '../../mqtt/publish-frame.js';
 import { isFailure, ProtocolError, Reason, violation } from '../../mqtt/reason.js';
 import { isValidTopic } from '../../mqtt/topic.js';
-import { isTrusted } from '../access.js';
+import { ADMIN_REALM, isTrusted } from '../access.js';
 import { Publication } from '../message.js';
 import type { Router } from '../router.js';
 import type { Route } from '../routes.js';
@@ -54,7 +54,8 @@ export class PublishIntake {
     this.input = input;
     this.runtime = runtime;
     this.router = router;
-    this.rateLimit = isTrusted(session.principal) ? undefined : RateLimit.of(runtime.settings);
+    const isUnlimited = isTrusted(session.principal) || session.principal.realm === ADMIN_REALM;
+    this.rateLimit = isUnlimited ? undefined : RateLimit.of(runtime.settings);
     if (session.principal.mountPoint !== '')
       this.topicNames = new TopicNames(runtime, session.principal.mountPoint);
   }
@@ -78,6 +79,7 @@ export class PublishIntake {
     const reason = this.isRepeat() ? Reason.success : this.judge(route);
     if (reason === WAIT) return false;
     runtime.stats.messagesReceived++;
+    this.link.messagesIn++;
     this.rateLimit?.take(incoming.payloadLength);
     if (reason !== undefined && incoming.qos > 0) this.acknowledge(incoming.qos, incoming.packetId, reason);
     return true;
@@ -104,6 +106,7 @@ export class PublishIntake {
       if (qos === 2) this.session.addReceipt(packetId);
     }
     this.runtime.stats.messagesReceived++;
+    this.link.messagesIn++;
     if (qos > 0) this.acknowledge(qos, packetId, Reason.success);
     return true;
   }

@@ -66,7 +66,7 @@ export class Sender implements CommitWaiter {
     const packetId = qos === 0 ? 0 : window.freePacketId();
     const firstByte = publishFirstByte(qos, retain, false);
     if (!this.link.messages.write(publication, firstByte, packetId, terms.identifiers)) return false;
-    this.runtime.stats.messagesSent++;
+    this.countSent();
     if (qos === 0) return true;
     window.set(packetId, firstAckFor(qos));
     window.onWire++;
@@ -128,6 +128,11 @@ export class Sender implements CommitWaiter {
     this.runtime.commits.forget(this);
   }
 
+  private countSent(): void {
+    this.runtime.stats.messagesSent++;
+    this.link.messagesOut++;
+  }
+
   private carryOn(): void {
     this.isBusy = false;
     this.pump();
@@ -181,7 +186,7 @@ export class Sender implements CommitWaiter {
     if (delivery.isRetired) return window.unsent.shift() !== undefined;
     if (this.waitFor(delivery.ticket) || (delivery.qos > 0 && window.onWire >= this.link.window))
       return false;
-    const { rules, stats } = this.runtime;
+    const { rules } = this.runtime;
     const isReleased = delivery.stage === Stage.released;
     const allowed = isReleased || this.mayReceive(delivery);
     if (typeof allowed !== 'boolean') {
@@ -194,7 +199,7 @@ export class Sender implements CommitWaiter {
     window.unsent.shift();
     const isSent = isReleased || (allowed && this.write(delivery));
     if (!isSent) this.countUnsendable(delivery, allowed);
-    else if (!isReleased) stats.messagesSent++;
+    else if (!isReleased) this.countSent();
     // A client that may hold a QoS 2 packet id must still be told to release it.
     const needsRelease = isSent ? isReleased : delivery.qos === 2 && delivery.mayHaveArrived;
     if (!needsRelease && (!isSent || delivery.qos === 0)) {
