@@ -2,9 +2,9 @@ import { defineConfig } from 'vitest/config';
 
 export default defineConfig({
   test: {
-    include: ['broker/**/*.test.ts', 'e2e/**/*.test.ts'],
-    // These take minutes: see `npm run test:install`.
-    exclude: ['e2e/package/**', '**/node_modules/**'],
+    include: ['broker/**/*.test.ts', 'operator/**/*.test.ts', 'e2e/**/*.test.ts'],
+    // These take minutes: see `npm run test:install` and `npm run test:cluster`.
+    exclude: ['e2e/package/**', 'e2e/cluster/**', '**/node_modules/**'],
     // Most tests wait on a broker process, so more files than cores can run at once.
     maxWorkers: 4,
     testTimeout: 60_000,

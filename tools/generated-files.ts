@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { stringify } from 'smol-toml';
 import { listTables, type OptionSchema, type Table } from '../broker/src/config/options.js';
+import { crdFiles } from './crd-files.js';
 
 const REFERENCE_FILE = 'docs/configuration.md';
 const MARKER = '<!-- `npm run generate` writes the rest of this page from the schema. -->';
@@ -14,6 +15,7 @@ export function generatedFiles(): Record<string, string> {
   return {
     [REFERENCE_FILE]: `${handWritten}${[MARKER, ...tables.map((table) => reference(table, tables))].join('\n\n')}\n`,
     'examples/config.toml': `${[SAMPLE_HEAD, ...tables.map((table) => sample(table, tables))].join('\n\n')}\n`,
+    ...crdFiles(),
   };
 }
 
