@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { stringify } from 'smol-toml';
 import { listTables, type OptionSchema, type Table } from '../broker/src/config/options.js';
+import { chartFiles } from './chart-files.js';
 import { crdFiles } from './crd-files.js';
 
 const REFERENCE_FILE = 'docs/configuration.md';
@@ -12,10 +13,12 @@ const SAMPLE_HEAD = `## Every option of mercuriod, commented out. Each shows its
 export function generatedFiles(): Record<string, string> {
   const tables = listTables();
   const [handWritten] = readFileSync(REFERENCE_FILE, 'utf8').split(MARKER);
+  const crds = crdFiles();
   return {
     [REFERENCE_FILE]: `${handWritten}${[MARKER, ...tables.map((table) => reference(table, tables))].join('\n\n')}\n`,
     'examples/config.toml': `${[SAMPLE_HEAD, ...tables.map((table) => sample(table, tables))].join('\n\n')}\n`,
-    ...crdFiles(),
+    ...crds,
+    ...chartFiles(crds),
   };
 }
 
