@@ -1066,6 +1066,11 @@ spec:
                         description: Payload bytes that can wait for it. Unset, the server's value.
                         type: integer
                         minimum: 0
+                      maxInflight:
+                        description: QoS 1 and 2 messages sent and not yet acknowledged. Unset, 1000 or the remote's Receive Maximum, and 20 on MQTT 3.1.1.
+                        type: integer
+                        minimum: 1
+                        maximum: 65535
                 acceptBridgesFrom:
                   description: Other namespaces whose brokers may name this one in a `brokerRef`.
                   maxItems: 100

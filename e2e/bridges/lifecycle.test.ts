@@ -113,8 +113,9 @@ test('mutual TLS to Mercurio and to Mosquitto, whose certificates are checked', 
   const tls = { ca_path: 'ca', cert_path: 'cert', key_path: 'key' };
   const good = [bridgeTo(ourPort, OUT, { tls }), bridgeTo(theirPort, OUT, { tls, host: 'localhost' })];
   const stranger = bridgeTo(ourPort, OUT, { tls: { enabled: true } });
+  const misnamed = bridgeTo(ourPort, OUT, { tls: { ...tls, server_name: 'hub.example.com' } });
   const near = await startBroker(
-    { bridges: [...good, stranger] },
+    { bridges: [...good, stranger, misnamed] },
     { files: { ...files, ...authority.issue('site') } },
   );
   const clients = [await clientOf(hub, 't/#'), await clientOf(mosquitto, 't/#')];
@@ -127,6 +128,9 @@ test('mutual TLS to Mercurio and to Mosquitto, whose certificates are checked', 
     msg: 'bridge cannot connect',
     cause: expect.stringMatching(/certificate/),
   });
+  expect((await near.waitForLog(({ bridge }) => bridge === misnamed.name)).cause).toMatch(
+    /hub.example.com.* is not in the cert/,
+  );
 });
 
 test('a broker that has lost its state frees the QoS 2 ids that the remote still holds', async () => {

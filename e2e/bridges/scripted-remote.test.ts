@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { freePort, sharedBroker, unique, until } from '../support/index.js';
 import {
+  bothWays,
   bridgeTo,
   clientOf,
   grantSubscription,
@@ -116,6 +117,99 @@ test('on 3.1.1 the bridge bit comes first, and is left out for a broker that han
 
   expect([first.hello, second.hello].map((hello) => 'bridgeMode' in hello)).toEqual([true, false]);
   await untilState(near, bridge, 1);
+});
+
+test('a hang-up does not cost the bridge bit at a remote that is known to take it', async () => {
+  const { remote } = await setUp([], {}, 4);
+  (await remote.accept()).stream.end();
+
+  (await remote.next()).drop();
+  const plain = await remote.accept();
+
+  expect(await plain.waitForClose()).toEqual([]);
+  expect((await remote.next()).hello).toHaveProperty('bridgeMode', true);
+});
+
+test('on 3.1.1, a session_expiry of 0 is a clean session', async () => {
+  const { remote } = await setUp([], { session_expiry: 0 }, 4);
+
+  expect((await remote.next()).hello.clean).toBe(true);
+});
+
+test('a bridge that loses its session to another of its name says so', async () => {
+  const { remote } = await setUp([]);
+
+  (await remote.accept()).send({ cmd: 'disconnect', reasonCode: 0x8e });
+
+  await near.waitForLog(/"level":"warn".*does another bridge use this client_id/);
+});
+
+test.each([
+  { version: 5, options: {}, window: 1000 },
+  { version: 4, options: {}, window: 20 },
+  { version: 4, options: { max_inflight: 70 }, window: 70 },
+] as const)(
+  'level $version with $options keeps $window messages in flight',
+  async ({ version, options, window }) => {
+    const { root, remote, bridge, publisher } = await setUp(OUT, options, version);
+    await publishMany(publisher, `${root}/t`, numbers(window + 10));
+
+    const link = await remote.accept();
+
+    await until(() => link.inbox.length >= window);
+    expect(await near.metric('bridge_messages_sent_total', { bridge: bridge.name })).toBe(window);
+  },
+);
+
+test("an entry's qos is the highest in both directions", async () => {
+  const { root, remote, publisher } = await setUp([
+    { pattern: 'low', direction: 'both' },
+    { pattern: 'high', qos: 1 },
+  ]);
+  const link = await remote.accept();
+  expect(await grantSubscription(link)).toMatchObject({ topic: 'low', qos: 0 });
+
+  for (const topic of ['low', 'high']) await publisher.publish(`${root}/${topic}`, '', { qos: 2 });
+
+  expect([await link.receive(), await link.receive()]).toMatchObject([{ qos: 0 }, { qos: 1 }]);
+});
+
+test.each([
+  { sessionPresent: true, next: 'pubrel' },
+  { sessionPresent: false, next: 'publish' },
+] as const)(
+  'a QoS 2 message that the remote had yet to release goes on with $next if its session is $sessionPresent',
+  async ({ sessionPresent, next }) => {
+    const { root, remote, bridge, publisher } = await setUp(OUT);
+    await publisher.publish(`${root}/t`, 'held', { qos: 2 });
+    const first = await remote.accept();
+    const { messageId } = await first.next('publish');
+    first.send({ cmd: 'pubrec', messageId });
+    await first.next('pubrel');
+    first.drop();
+
+    const second = await remote.accept({ sessionPresent });
+
+    if (next === 'publish') expect(await second.receivePayloads(1)).toEqual(['held']);
+    else second.send({ cmd: 'pubcomp', messageId: (await second.next('pubrel')).messageId });
+    await untilDrained(near, bridge);
+  },
+);
+
+test('a bridge serves its own vhost alone', async () => {
+  const remote = await startScriptedRemote();
+  const root = unique();
+  const bridge = bridgeTo(remote.port, bothWays(`${root}/#`), { vhost: 'other' });
+  await reconfigure(near, { server, bridges: [bridge] });
+  const [link, here] = [await remote.accept(), await clientOf(near, `${root}/#`)];
+  await grantSubscription(link);
+
+  await link.publish(`${root}/in`, 'theirs', QOS1);
+  await here.publish(`${root}/out`, 'end', QOS1);
+
+  expect(await payloadsBefore(here, 'end')).toEqual([]);
+  expect(await near.metric('bridge_messages_sent_total', { bridge: bridge.name })).toBe(0);
+  expect(await near.metric('bridge_messages_received_total', { bridge: bridge.name })).toBe(1);
 });
 
 describe('the limits in CONNACK', () => {

@@ -11,6 +11,8 @@ import {
   payloadsBefore,
   publishMany,
   QOS1,
+  RETAINED,
+  startMosquitto,
   startScriptedRemote,
   untilDrained,
   untilState,
@@ -75,6 +77,42 @@ test('an inbound message is acknowledged only once it is stored, and QoS 2 goes 
   await second.publish('t/in', 'end', QOS1);
   expect(await payloadsBefore(await near.connect(reader), 'end')).toEqual(['inbound']);
   expect(second.inbox.map(({ cmd }) => cmd)).toEqual(['subscribe']);
+});
+
+test('on 3.1.1, subscribing anew after a restart brings back none of our retained messages', async () => {
+  const far = await startMosquitto();
+  const bridge = bridgeTo(far.port, [{ ...bothWays('t/#')[0], remote_prefix: 'far/' }], {
+    protocol_version: 'mqttv311',
+  });
+  const near = await startBroker({ storage: (await newSqlite()).storage, bridges: [bridge] });
+  await untilState(near, bridge, 1);
+  await (await clientOf(near)).publish('t/state', 'ours', RETAINED);
+  await untilDrained(near, bridge);
+  const reader = { clientId: 'reader', clean: false, properties: { sessionExpiryInterval: 600 } };
+  await (await near.connect(reader)).subscribe('t/#', { qos: 1, rh: 2 });
+
+  await near.restart();
+  await untilState(near, bridge, 1);
+
+  const there = await clientOf(far);
+  await there.publish('far/t/state', 'ours', RETAINED);
+  await there.publish('far/t/end', 'end', QOS1);
+  expect(await payloadsBefore(await near.connect(reader), 'end')).toEqual(['ours']);
+});
+
+test('all that was in flight at a crash is sent again as a repeat, and the rest in order', async () => {
+  const remote = await startScriptedRemote();
+  const bridge = bridgeTo(remote.port, OUT, { max_inflight: 100 });
+  const near = await startBroker({ storage: (await newSqlite()).storage, bridges: [bridge] });
+  await remote.accept();
+  await publishMany(await clientOf(near), 't/x', numbers(150));
+
+  await near.restart('SIGKILL');
+
+  const link = await remote.accept({ sessionPresent: true });
+  for (const payload of numbers(100))
+    expect(await link.receive()).toMatchObject({ payload: Buffer.from(payload), dup: true });
+  expect(await link.receivePayloads(50)).toEqual(numbers(150).slice(100));
 });
 
 test('the way that a message came survives a restart, and a bridge removed meanwhile leaves nothing stored', async () => {

@@ -1,8 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import {
   type Address,
   addressesOf,
   type BridgeSettings,
+  maxInflightOf,
   notificationTopicOf,
 } from '../config/sections/bridges.js';
 import { describeAddress, describeError } from '../dialing/socket.js';
@@ -15,10 +15,12 @@ import type { Log } from '../session/log.js';
 import { Message, Publication } from '../session/message.js';
 import type { ListenerSettings } from '../session/settings.js';
 import type { Transport } from '../session/transport.js';
+import { type Attempt, BackOff, USEFUL_MS } from './back-off.js';
 import { connectPacket, remoteNotificationTopic } from './connect-packet.js';
 import type { BridgeContext, BridgeCounts } from './context.js';
 import type { Credentials } from './credentials.js';
-import { type Accepted, DialError, dial } from './dial.js';
+import { type Accepted, DialError } from './dial.js';
+import { Dialer } from './dialer.js';
 import { Echoes } from './echoes.js';
 import { openLocalSession, replayRetained } from './local-session.js';
 import type { BridgeRecords } from './records.js';
@@ -26,9 +28,6 @@ import { Recovery } from './recovery.js';
 import { RemoteSubscriptions } from './remote-subscriptions.js';
 import { TopicMap } from './topic-map.js';
 import { type Ending, Uplink } from './uplink.js';
-
-const FIRST_RETRY_MS = 100;
-const LONGEST_RETRY_MS = 5000;
 
 /** A bridge whose files have been read. */
 export interface PreparedBridge {
@@ -52,11 +51,6 @@ export interface BridgeHost {
   readonly log: Log;
 }
 
-/** Between half and all of a doubling wait, so that spokes that lost one hub do not return in step. */
-export function retryDelayMs(failures: number, random: number): number {
-  return (Math.min(FIRST_RETRY_MS * 2 ** failures, LONGEST_RETRY_MS) * (1 + random)) / 2;
-}
-
 /** One entry of `[[bridges]]`: keeps a connection up for its session, and reports the state. */
 export class Bridge {
   readonly prepared: PreparedBridge;
@@ -70,6 +64,8 @@ export class Bridge {
   private readonly host: BridgeHost;
   private readonly subscriptions: RemoteSubscriptions;
   private readonly recovery: Recovery;
+  private readonly dialer: Dialer;
+  private readonly backOff: BackOff;
   private readonly stopping = new AbortController();
   /** The last failure logged for each address, so that a long outage takes one line. */
   private readonly failures = new Map<string, string>();
@@ -96,6 +92,9 @@ export class Bridge {
     };
     this.subscriptions = new RemoteSubscriptions(this.context);
     this.recovery = new Recovery(this.context);
+    this.dialer = new Dialer(host.limits.connect_timeout * 1000, this.stopping.signal);
+    this.backOff = new BackOff(addressesOf(settings).length);
+    prepared.credentials.onReload = (): void => this.backOff.stopWaiting();
     this.notify('0');
     void this.keepConnected();
   }
@@ -108,6 +107,7 @@ export class Bridge {
   /** Makes no further connection. The present one stays, for the broker to close in order. */
   stopDialling(): void {
     this.stopping.abort();
+    this.backOff.stopWaiting();
   }
 
   /** Leaves the session as it is. */
@@ -133,17 +133,14 @@ export class Bridge {
   private async keepConnected(): Promise<void> {
     const { signal } = this.stopping;
     const addresses = addressesOf(this.prepared.settings);
-    for (let failures = 0, turn = 0; !signal.aborted; ) {
-      const wasUseful = await this.connectOnce(addresses[turn] as Address);
-      failures = wasUseful ? 0 : failures + 1;
-      if (!wasUseful) turn = (turn + 1) % addresses.length;
-      // Each address gets a quick try before the waits grow.
-      await sleep(retryDelayMs(Math.floor(failures / addresses.length), Math.random()));
+    while (!signal.aborted) {
+      const attempt = await this.connectOnce(addresses[this.backOff.turn] as Address);
+      if (!signal.aborted) await this.backOff.waitAfter(attempt);
     }
   }
 
-  /** Resolves when the attempt or the connection is over, to whether it was of any use. */
-  private async connectOnce(remote: Address): Promise<boolean> {
+  /** Resolves when the attempt or the connection is over. */
+  private async connectOnce(remote: Address): Promise<Attempt> {
     const { name, log, counts } = this.context;
     const address = describeAddress(remote);
     this.remoteAddress = address;
@@ -152,22 +149,22 @@ export class Bridge {
       this.failures.clear();
       const startedAtMs = performance.now();
       const ending = await this.carry(accepted, address);
-      if (this.stopping.signal.aborted) return false;
+      if (this.stopping.signal.aborted) return 'failed';
       log.warn({ bridge: name, address, cause: ending.cause }, 'bridge disconnected');
-      return this.recovery.ended(ending) || performance.now() - startedAtMs > LONGEST_RETRY_MS;
+      return this.recovery.ended(ending) || performance.now() - startedAtMs > USEFUL_MS ? 'useful' : 'failed';
     } catch (error) {
-      if (this.stopping.signal.aborted) return false;
+      if (this.stopping.signal.aborted) return 'failed';
       const cause = describeError(error);
       const level = this.failures.get(address) === cause ? 'debug' : 'warn';
       log[level]({ bridge: name, address, cause }, 'bridge cannot connect');
       this.failures.set(address, cause);
       counts.connectFailures++;
       if (error instanceof DialError && error.isInDoubt) this.subscriptions.doubt();
-      return false;
+      return error instanceof DialError && error.isBadLogin ? 'bad login' : 'failed';
     }
   }
 
-  private async logIn(remote: Address): Promise<Accepted> {
+  private logIn(remote: Address): Promise<Accepted> {
     const { settings, credentials } = this.prepared;
     const { limits } = this.host;
     const { brokerId, runtime } = this.context.services;
@@ -176,19 +173,7 @@ export class Bridge {
       receiveMaximum: runtime.settings.receive_maximum,
       maximumPacketSize: limits.max_packet_size,
     });
-    const attempt = (bridge: boolean): Promise<Accepted> =>
-      dial(
-        { ...remote, tls: credentials.tls },
-        { ...connect, bridge },
-        limits.connect_timeout * 1000,
-        this.stopping.signal,
-      );
-    try {
-      return await attempt(connect.bridge);
-    } catch (error) {
-      if (connect.bridge && error instanceof DialError && error.mayDislikeVersion) return attempt(false);
-      throw error;
-    }
+    return this.dialer.logIn({ ...remote, tls: credentials.tls }, connect);
   }
 
   private carry(accepted: Accepted, address: string): Promise<Ending> {
@@ -202,8 +187,9 @@ export class Bridge {
         this.isUp = false;
         resolve(ending);
       };
+      const limits = { ...this.host.limits, max_inflight: maxInflightOf(this.prepared.settings) };
       const open = (transport: Transport): Uplink =>
-        new Uplink(transport, accepted, this.host.limits, this.context, onEnd);
+        new Uplink(transport, accepted, limits, this.context, onEnd);
       const uplink = attachSocket(accepted.socket, open) as Uplink;
       this.uplink = uplink;
       this.open(uplink, address).catch((error: unknown) => uplink.fail(error));

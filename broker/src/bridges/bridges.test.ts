@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { addressesOf, type BridgeTopic, bridgesSection } from '../config/sections/bridges.js';
 import { Message, Publication } from '../session/message.js';
-import { retryDelayMs } from './bridge.js';
+import { type Attempt, BackOff } from './back-off.js';
 import { Echoes } from './echoes.js';
 import { overlap, TopicMap } from './topic-map.js';
 
@@ -85,13 +85,12 @@ test('however echoes and real messages interleave, just as many pass as were rea
   const step = fc.tuple(fc.constantFrom('send', 'echo', 'real'), fc.constantFrom('on', 'off'));
   const property = fc.property(fc.array(step, { size: 'medium' }), (steps) => {
     const echoes = new Echoes();
-    echoes.expectsLive = true;
     const [owed, real, passed]: string[][] = [[], [], []];
     const arrive = (payload?: string) =>
       payload && !echoes.excuses(frameOf('t', payload), 0) && passed.push(payload);
 
     for (const [kind, payload] of steps) {
-      if (kind === 'send') echoes.sent(frameOf('t', payload), false, false, 0);
+      if (kind === 'send') echoes.awaitLive(frameOf('t', payload), true, 0);
       if (kind !== 'echo') (kind === 'send' ? owed : real).push(payload);
       if (kind !== 'send') arrive(kind === 'real' ? payload : owed.shift());
     }
@@ -104,18 +103,60 @@ test('however echoes and real messages interleave, just as many pass as were rea
 
 test('an echo that never came stops being awaited', () => {
   const echoes = new Echoes();
-  echoes.expectsLive = true;
-  echoes.sent(frameOf('t', 'on'), false, false, 0);
+  echoes.awaitLive(frameOf('t', 'on'), true, 0);
 
   expect([echoes.excuses(frameOf('t', 'on'), 31_000), echoes.isEmpty]).toEqual([false, true]);
 });
 
-test('retries start at a tenth of a second and level off at five, with jitter', () => {
-  expect([0, 1, 2000].map((failures) => [retryDelayMs(failures, 0), retryDelayMs(failures, 1)])).toEqual([
-    [50, 100],
-    [100, 200],
-    [2500, 5000],
-  ]);
+test('after a lost link, an echo is awaited only if the remote must still have it', () => {
+  const awaitedAfter = (isSessionPresent: boolean) => {
+    const echoes = new Echoes();
+    echoes.awaitLive(frameOf('t', 'at QoS 1'), true, 0);
+    echoes.awaitLive(frameOf('t', 'at QoS 0'), false, 0);
+    echoes.restart(isSessionPresent, 20_000);
+    return ['at QoS 0', 'at QoS 1'].filter((payload) => echoes.excuses(frameOf('t', payload), 40_000));
+  };
+
+  expect([awaitedAfter(true), awaitedAfter(false)]).toEqual([['at QoS 1'], []]);
+});
+
+test('waits double from a tenth of a second to five, with jitter, and start over after a good connection', () => {
+  const attempts: Attempt[] = [...Array(8).fill('failed'), 'useful'];
+  const delays = (random: number, backOff = new BackOff(1)) =>
+    attempts.map((each) => backOff.delayMsAfter(each, random));
+
+  expect(delays(1)).toEqual([200, 400, 800, 1600, 3200, 5000, 5000, 5000, 100]);
+  expect(delays(0)).toEqual(delays(1).map((ms) => ms / 2));
+});
+
+test.each([1, 3])(
+  'a bad password at %i addresses stays under the default ban of ten a minute',
+  (addresses) => {
+    const backOff = new BackOff(addresses);
+    let tries = 0;
+    for (let atMs = 0; atMs <= 60_000; atMs += backOff.delayMsAfter('bad login', 0)) tries++;
+
+    expect(tries).toBe(8);
+  },
+);
+
+test('the defaults are those of the reference', () => {
+  const [bridge] = bridgesSection.parse([{ name: 'b', host: 'h', topics: [{ pattern: 't' }] }]);
+
+  expect(addressesOf(bridge)).toEqual([{ host: 'h', port: 1883 }]);
+  expect(bridge).toEqual({
+    name: 'b',
+    host: 'h',
+    protocol_version: 'mqttv5',
+    keepalive: 60,
+    clean_start: false,
+    session_expiry: 86_400,
+    notifications: true,
+    notifications_local_only: true,
+    relay: true,
+    vhost: '/',
+    topics: [{ pattern: 't', direction: 'out', qos: 0, local_prefix: '', remote_prefix: '' }],
+  });
 });
 
 test('addresses take the place of host and port', () => {
@@ -140,6 +181,7 @@ test.each([
   [{ password: 'x', protocol_version: 'mqttv311' }, 'password'],
   [{ tls: { cert_path: 'c' } }, 'tls.cert_path'],
   [{ tls: { enabled: false, ca_path: 'c' } }, 'tls.enabled'],
+  [{ tls: { server_name: '10.0.0.1' } }, 'tls.server_name'],
   [{ topics: [{ pattern: '#', local_prefix: 'site' }] }, 'topics.0.pattern'],
   [{ topics: [{ pattern: 'a', remote_prefix: '+/' }] }, 'topics.0.remote_prefix'],
   [{ topics: [{ pattern: '$share/g/a' }] }, 'topics.0.pattern'],

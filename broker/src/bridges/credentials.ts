@@ -24,6 +24,7 @@ export class Credentials implements Reloadable {
   readonly paths: readonly string[];
   password: string | undefined;
   tls: ConnectionOptions | undefined;
+  onReload: (() => void) | undefined;
   private readonly settings: BridgeSettings;
 
   constructor(settings: BridgeSettings) {
@@ -37,10 +38,12 @@ export class Credentials implements Reloadable {
 
   reload(): void {
     const { password, password_file, tls } = this.settings;
-    const usesTls = tls !== undefined && Boolean(tls.enabled || tls.ca_path || tls.cert_path);
+    const usesTls =
+      tls !== undefined && Boolean(tls.enabled || tls.ca_path || tls.cert_path || tls.server_name);
     [this.password, this.tls] = [
       password_file === undefined ? password : readPassword(password_file),
-      usesTls ? loadClientTls(tls) : undefined,
+      usesTls ? { ...loadClientTls(tls), servername: tls.server_name } : undefined,
     ];
+    this.onReload?.();
   }
 }

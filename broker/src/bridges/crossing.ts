@@ -2,10 +2,8 @@ import type { Properties } from '../mqtt/properties.js';
 import { publishFirstByte } from '../mqtt/publish-encoder.js';
 import { checkTopicBytes } from '../mqtt/topic.js';
 import type { Gate } from '../session/connection/link.js';
-import { Publication } from '../session/message.js';
+import type { Publication } from '../session/message.js';
 import type { BridgeContext } from './context.js';
-
-const renamed = new Publication();
 
 /** Told of a QoS 1 or 2 message that the remote is not going to acknowledge. */
 export type Unanswered = (packetId: number, mayBeHeld: boolean) => void;
@@ -51,25 +49,13 @@ export class Crossing implements Gate {
   }
 
   write(publication: Publication, firstByte: number, packetId: number): boolean {
-    const { outbound, inbound, echoes, counts } = this.bridge;
+    const { outbound, echoes, counts } = this.bridge;
     const isRepeat = (firstByte & 8) !== 0;
-    const rule = outbound.ruleFor(publication);
-    if (rule === undefined) {
+    const sent = outbound.carried(publication);
+    if (sent === undefined) {
       this.drop('bridge_unroutable');
       if (packetId !== 0) this.unanswered(packetId, isRepeat);
       return true;
-    }
-    let sent = publication;
-    if (rule.renames) {
-      sent = renamed;
-      outbound.rename(rule, publication, sent);
-      sent.setContent(
-        publication.source,
-        publication.propertiesStart,
-        publication.payloadStart,
-        publication.end,
-      );
-      sent.publisher = publication.publisher;
     }
     const qos = Math.min((firstByte >> 1) & 3, this.maxQos);
     const retain = (firstByte & 1) === 1 && this.mayRetain;
@@ -77,9 +63,7 @@ export class Crossing implements Gate {
     if (!this.border.write(sent, sentFirstByte, qos === 0 ? 0 : packetId, undefined)) return false;
     counts.forwardedOut++;
     if (qos === 0 && packetId !== 0) this.unanswered(packetId, false);
-    if ((echoes.expectsLive || echoes.expectsReplay) && inbound.ruleFor(sent) !== undefined) {
-      echoes.sent(sent, retain, isRepeat, performance.now());
-    }
+    if (echoes.expectsLive || echoes.expectsReplay) this.awaitEchoes(sent, qos, retain, isRepeat);
     return true;
   }
 
@@ -94,6 +78,16 @@ export class Crossing implements Gate {
     if (publication.retain) publication.retain = this.canRetain(publication);
     this.hasAdmitted = this.border.admit(publication);
     return this.hasAdmitted;
+  }
+
+  private awaitEchoes(sent: Publication, qos: number, retain: boolean, isRepeat: boolean): void {
+    const { inbound, echoes } = this.bridge;
+    const wayBack = inbound.ruleFor(sent);
+    if (wayBack === undefined) return;
+    if (echoes.expectsReplay && retain) echoes.awaitRetained(sent);
+    // The remote may have had a repeat before. One echo too many is better than a message too few.
+    if (echoes.expectsLive && !isRepeat)
+      echoes.awaitLive(sent, qos > 0 && wayBack.qos > 0, performance.now());
   }
 
   private canRetain(publication: Publication): boolean {

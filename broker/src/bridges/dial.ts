@@ -5,10 +5,15 @@ import type { Bytes } from '../mqtt/bytes.js';
 import { decodePacket } from '../mqtt/decode.js';
 import { encodePacket } from '../mqtt/encode.js';
 import { type Connack, type Connect, PacketType, type Version } from '../mqtt/packet.js';
+import { connectReturnCode, Reason } from '../mqtt/reason.js';
 import { PacketSplitter } from '../mqtt/splitter.js';
 
 const MAX_CONNACK_BYTES = 256 * 1024;
 const UNACCEPTABLE_PROTOCOL_VERSION = 1;
+const BAD_LOGIN_CODES = [Reason.badUserNameOrPassword, Reason.notAuthorized].flatMap((reason) => [
+  reason,
+  connectReturnCode(reason),
+]);
 const RESET = 'ECONNRESET';
 
 /** A connection that the remote broker has accepted. The socket is paused, with all after CONNACK unread. */
@@ -23,11 +28,14 @@ export class DialError extends Error {
   readonly isInDoubt: boolean;
   /** It answered as brokers do to a protocol level that they do not know. */
   readonly mayDislikeVersion: boolean;
+  readonly isBadLogin: boolean;
 
-  constructor(problem: string, isInDoubt: boolean, mayDislikeVersion: boolean) {
+  /** `answer` is the code of a CONNACK, or that of a socket's error. */
+  constructor(problem: string, isInDoubt: boolean, answer?: number | string) {
     super(problem);
     this.isInDoubt = isInDoubt;
-    this.mayDislikeVersion = mayDislikeVersion;
+    this.mayDislikeVersion = answer === UNACCEPTABLE_PROTOCOL_VERSION || answer === RESET;
+    this.isBadLogin = BAD_LOGIN_CODES.includes(answer as number);
   }
 }
 
@@ -87,11 +95,11 @@ export async function dial(
     const connack = await readConnack(socket, connect.version);
     if (connack.code === 0) return { socket, connect, connack };
     const problem = `the remote broker refused the connection: ${describeRefusal(connack)}`;
-    throw new DialError(problem, false, connack.code === UNACCEPTABLE_PROTOCOL_VERSION);
+    throw new DialError(problem, false, connack.code);
   } catch (error) {
     socket.destroy();
     if (error instanceof DialError) throw error;
-    throw new DialError(describeError(error), wasReached, (error as NodeJS.ErrnoException).code === RESET);
+    throw new DialError(describeError(error), wasReached, (error as NodeJS.ErrnoException).code);
   } finally {
     clearTimeout(timer);
     signal.removeEventListener('abort', giveUp);

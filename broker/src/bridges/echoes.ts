@@ -8,7 +8,9 @@ const MAX_AWAITED = 100_000;
 
 interface Awaited {
   readonly key: string;
-  readonly untilMs: number;
+  /** At QoS 0, it or its echo may go down with the connection. */
+  readonly isDurable: boolean;
+  untilMs: number;
 }
 
 function digest(...parts: (string | Buffer)[]): string {
@@ -32,21 +34,21 @@ export class Echoes {
   private readonly retained = new Map<string, string>();
   private retainedUntilMs = Infinity;
 
-  sent(frame: PublishFrame, retain: boolean, isRepeat: boolean, nowMs: number): void {
-    if (this.expectsReplay && retain) {
-      const topic = digest(frame.topic);
-      this.retained.delete(topic);
-      if (frame.payloadLength > 0 && this.retained.size < MAX_AWAITED)
-        this.retained.set(topic, digest(frame.payload));
-    }
-    // The remote may have had it before. One echo too many is better than a message too few.
-    if (!this.expectsLive || isRepeat) return;
+  /** The remote has this retained message of ours, or will have before the SUBSCRIBE. */
+  awaitRetained(frame: PublishFrame): void {
+    const topic = digest(frame.topic);
+    this.retained.delete(topic);
+    if (frame.payloadLength > 0 && this.retained.size < MAX_AWAITED)
+      this.retained.set(topic, digest(frame.payload));
+  }
+
+  awaitLive(frame: PublishFrame, isDurable: boolean, nowMs: number): void {
     const key = digest(frame.topic, frame.payload);
     const counts = this.live.get(key) ?? { listed: 0, owed: 0 };
     counts.listed++;
     counts.owed++;
     this.live.set(key, counts);
-    this.sentOrder.push({ key, untilMs: nowMs + PATIENCE_MS });
+    this.sentOrder.push({ key, isDurable, untilMs: nowMs + PATIENCE_MS });
     this.forgetOld(nowMs);
   }
 
@@ -57,13 +59,16 @@ export class Echoes {
   }
 
   /** Starts a connection. A remote that has no session of ours owes us nothing. */
-  restart(isSessionPresent: boolean): void {
+  restart(isSessionPresent: boolean, nowMs: number): void {
     this.expectsReplay = false;
     this.retained.clear();
     this.retainedUntilMs = Infinity;
-    if (isSessionPresent) return;
-    this.live.clear();
-    this.sentOrder.clear();
+    for (let left = this.sentOrder.length; left > 0; left--) {
+      const awaited = this.sentOrder.shift() as Awaited;
+      awaited.untilMs = nowMs + PATIENCE_MS;
+      if (isSessionPresent && awaited.isDurable) this.sentOrder.push(awaited);
+      else this.unlist(awaited, 1);
+    }
   }
 
   get isEmpty(): boolean {
@@ -76,7 +81,10 @@ export class Echoes {
     if (frame.retain && this.retained.size > 0) {
       const topic = digest(frame.topic);
       const payload = this.retained.get(topic);
-      if (this.retained.delete(topic) && payload === digest(frame.payload)) return true;
+      if (this.retained.delete(topic) && payload === digest(frame.payload)) {
+        this.retainedUntilMs = Math.max(this.retainedUntilMs, nowMs + PATIENCE_MS);
+        return true;
+      }
     }
     const counts = this.live.size === 0 ? undefined : this.live.get(digest(frame.topic, frame.payload));
     if (counts === undefined || counts.owed === 0) return false;
@@ -85,13 +93,16 @@ export class Echoes {
   }
 
   private forgetOld(nowMs: number): void {
-    const { sentOrder, live } = this;
+    const { sentOrder } = this;
     if (nowMs > this.retainedUntilMs) this.retained.clear();
     while (sentOrder.length > MAX_AWAITED || (sentOrder.peekFront()?.untilMs ?? Infinity) < nowMs) {
-      const { key } = sentOrder.shift() as Awaited;
-      const counts = live.get(key) as { listed: number; owed: number };
-      counts.owed = Math.min(counts.owed, --counts.listed);
-      if (counts.listed === 0) live.delete(key);
+      this.unlist(sentOrder.shift() as Awaited, 0);
     }
+  }
+
+  private unlist({ key }: Awaited, forgiven: number): void {
+    const counts = this.live.get(key) as { listed: number; owed: number };
+    counts.owed = Math.min(Math.max(counts.owed - forgiven, 0), --counts.listed);
+    if (counts.listed === 0) this.live.delete(key);
   }
 }

@@ -1,4 +1,4 @@
-import { type BridgeSettings, clientIdOf } from '../config/sections/bridges.js';
+import { type BridgeSettings, clientIdOf, maxInflightOf } from '../config/sections/bridges.js';
 import { BRIDGE_REALM, isTrusted, type Principal } from '../session/access.js';
 import type { Services } from '../session/connection/channel.js';
 import type { Session } from '../session/session.js';
@@ -27,6 +27,10 @@ export function openLocalSession(settings: BridgeSettings, outbound: TopicMap, s
     max_queued_qos0_messages: server.max_queued_qos0_messages,
     max_queued_bytes: settings.max_queued_bytes ?? server.max_queued_bytes,
   };
+  // A restore marks a client's window as perhaps sent, and ours may be larger. What it brings is still unchecked.
+  for (const delivery of mailbox.backlog.deliveries().slice(0, maxInflightOf(settings))) {
+    delivery.mayHaveArrived ||= delivery.qos === 1 && delivery.allowedAt === 0;
+  }
   // No Local covers live messages; this also keeps the remote's retained ones from going back to it.
   mailbox.takesFrom = (publisher): boolean =>
     publisher?.via === undefined ||

@@ -37,7 +37,6 @@ export class Recovery {
   private closes = 0;
   private failedTrials = 0;
   private isOnTrial = false;
-  private hasConnected = false;
 
   constructor(bridge: BridgeContext) {
     this.bridge = bridge;
@@ -46,13 +45,10 @@ export class Recovery {
   /** `isNew` says that we have no record of an earlier connection. */
   async start(uplink: Uplink, isNew: boolean): Promise<void> {
     const { session, outbound } = this.bridge;
-    const { suspect, hasConnected } = this;
+    const { suspect } = this;
     const { sessionPresent } = uplink.accepted.connack;
-    this.hasConnected = true;
-    // The remote will use these ids again for other messages, which would pass for repeats.
-    if (!sessionPresent) for (const packetId of session.receipts ?? []) session.removeReceipt(packetId);
-    const hasForgotten =
-      isNew && !hasConnected && sessionPresent && session.mailbox.backlog.window.size === 0;
+    if (!sessionPresent) this.startOver(uplink);
+    const hasForgotten = isNew && sessionPresent && session.mailbox.backlog.window.size === 0;
     if (hasForgotten && uplink.crossing.maxQos === 2 && outbound.rules.some(({ qos }) => qos === 2)) {
       await releaseEveryPacketId(uplink);
     }
@@ -78,6 +74,21 @@ export class Recovery {
     const hasMoved = suspect?.isRetired === true;
     if (this.suspect?.isRetired) this.suspect = undefined;
     return hasMoved;
+  }
+
+  /** The remote has no session of ours, and so remembers no half-finished QoS 2 exchange. */
+  private startOver({ peerId }: Uplink): void {
+    const { session } = this.bridge;
+    const { backlog } = session.mailbox;
+    // It will use these ids again for other messages, which would pass for repeats.
+    for (const packetId of session.receipts ?? []) session.removeReceipt(packetId);
+    if (peerId !== undefined) return;
+    // Unlike ours, many brokers hold a message back until PUBREL, and have lost it with the session.
+    for (const delivery of backlog.window.deliveries()) {
+      if (delivery.stage !== Stage.released) continue;
+      delivery.stage = Stage.published;
+      backlog.save(delivery);
+    }
   }
 
   /**

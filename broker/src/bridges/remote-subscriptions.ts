@@ -1,15 +1,19 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { describeReason } from '../dialing/reasons.js';
 import { type FilterAck, PacketType } from '../mqtt/packet.js';
 import { NO_PROPERTIES } from '../mqtt/properties.js';
 import { isFailure, Reason } from '../mqtt/reason.js';
+import { Publication } from '../session/message.js';
 import type { BridgeContext } from './context.js';
 import { overlap, type TopicRule } from './topic-map.js';
 import type { Uplink } from './uplink.js';
 
 const POLL_MS = 10;
+const STEPS_PER_TURN = 500;
 const RETAINED_ALWAYS = 0;
 const RETAINED_IF_NEW = 1;
+
+const opened = new Publication();
 
 /** Keeps the subscriptions of the bridge's session on the remote broker in step with its `in` topics. */
 export class RemoteSubscriptions {
@@ -42,7 +46,7 @@ export class RemoteSubscriptions {
     const wanted = new Set(inbound.rules.map(({ filter }) => filter));
     const hasNoLocal = connect.version === 5 || connect.bridge;
     const granter = `${address} ${hasNoLocal}`;
-    echoes.restart(connack.sessionPresent);
+    echoes.restart(connack.sessionPresent, performance.now());
     echoes.expectsLive = !hasNoLocal && connack.sessionPresent;
     // Each MQTT 3 SUBSCRIBE brings all retained messages again, so none is sent without need.
     if (connect.version < 5 && connack.sessionPresent && this.grantedBy === granter) return [...wanted];
@@ -57,13 +61,12 @@ export class RemoteSubscriptions {
       rules.map((rule) => this.subscribe(uplink, rule, held.has(rule.filter)));
     const grants = subscribeAll(inbound.rules.filter((rule) => !bringsOursBack(rule)));
     const late = inbound.rules.filter(bringsOursBack);
+    echoes.expectsReplay = late.length > 0 && uplink.peerId === undefined;
+    if (echoes.expectsReplay && connack.sessionPresent) await this.awaitOwnRetained(uplink, new Set(late));
     // The remote's retained values must not overwrite newer ones that still wait in our queue.
     const owesRetained = late.length === 0 ? undefined : this.retainedDebt();
-    echoes.expectsReplay = owesRetained !== undefined && uplink.peerId === undefined;
-    while (owesRetained?.()) {
-      await sleep(POLL_MS);
-      if (uplink.isClosed) return [];
-    }
+    while (!uplink.isClosed && owesRetained?.()) await sleep(POLL_MS);
+    if (uplink.isClosed) return [];
     grants.push(...subscribeAll(late));
     echoes.subscribed(performance.now());
     echoes.expectsLive = !hasNoLocal;
@@ -71,6 +74,21 @@ export class RemoteSubscriptions {
     const granted = (await Promise.all(grants)).flat();
     if (granted.length === wanted.size) this.grantedBy = granter;
     return granted;
+  }
+
+  /** Subscribing by these rules also brings back the retained messages that earlier connections sent. */
+  private async awaitOwnRetained(uplink: Uplink, rules: ReadonlySet<TopicRule | undefined>): Promise<void> {
+    const { session, outbound, inbound, echoes } = this.bridge;
+    for (const { filter } of outbound.rules) {
+      const cursor = session.vhost.retained.match(filter);
+      for (let step = 1; !cursor.done && !uplink.isClosed; step++) {
+        const message = cursor.next(1);
+        const isOurs = message !== undefined && session.mailbox.takesFrom?.(message.publisher);
+        const sent = isOurs ? outbound.carried(opened.open(message)) : undefined;
+        if (sent !== undefined && rules.has(inbound.ruleFor(sent))) echoes.awaitRetained(sent);
+        if (step % STEPS_PER_TURN === 0) await nextTurn();
+      }
+    }
   }
 
   /** Tells whether any retained message that is due now has yet to be acknowledged. */

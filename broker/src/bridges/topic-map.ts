@@ -3,6 +3,9 @@ import { Bytes, copyBytes } from '../mqtt/bytes.js';
 import type { PublishFrame } from '../mqtt/publish-frame.js';
 import { DOLLAR, MAX_TOPIC_BYTES } from '../mqtt/topic.js';
 import { SubscriptionTree } from '../routing/subscription-tree.js';
+import { Publication } from '../session/message.js';
+
+const carried = new Publication();
 
 /** One entry of `[[bridges.topics]]`, in one direction. */
 export interface TopicRule {
@@ -77,6 +80,22 @@ export class TopicMap {
       if ((first === undefined || rule.order < first.order) && fits(rule, frame)) first = rule;
     }
     return first;
+  }
+
+  /** The message as the other side is to get it, until the next call. Undefined if no rule takes it. */
+  carried(publication: Publication): Publication | undefined {
+    const rule = this.ruleFor(publication);
+    if (rule === undefined) return undefined;
+    if (!rule.renames) return publication;
+    this.rename(rule, publication, carried);
+    carried.setContent(
+      publication.source,
+      publication.propertiesStart,
+      publication.payloadStart,
+      publication.end,
+    );
+    carried.publisher = publication.publisher;
+    return carried;
   }
 
   /** Gives `target` the other side's name for the topic of `frame`, until the next call. */

@@ -173,7 +173,12 @@ export class Uplink extends Connection {
       waiter(packet);
     } else if (packet.type === PacketType.disconnect) {
       this.remoteReason = packet.reason;
-      this.close(`the remote broker disconnected: ${describeReason(packet.reason, packet.properties)}`, true);
+      const hint =
+        packet.reason === Reason.sessionTakenOver ? '; does another bridge use this client_id?' : '';
+      this.close(
+        `the remote broker disconnected: ${describeReason(packet.reason, packet.properties)}${hint}`,
+        true,
+      );
     } else if ('packetId' in packet && 'reason' in packet) {
       this.takeAck(packet);
     } else if (packet.type !== PacketType.pingresp) {

@@ -21,7 +21,7 @@ export function describeError(error: unknown): string {
 
 /** Starts to connect. What is written meanwhile leaves only once the remote's certificate has passed. */
 export function openSocket({ host, port, tls }: Destination): Socket {
-  const servername = isIP(host) === 0 ? host : undefined;
+  const servername = tls?.servername ?? (isIP(host) === 0 ? host : undefined);
   // Loading TLS takes a noticeable part of a short command's time.
   const socket = tls
     ? process.getBuiltinModule('node:tls').connect({ ...tls, host, port, servername })

@@ -1,8 +1,11 @@
+import { isIP } from 'node:net';
 import { z } from 'zod';
 import { isValidFilter, isValidTopic } from '../../mqtt/topic.js';
 import { bytes, count, filePath, host, refuse, requireCompanions, seconds, text } from '../fields.js';
 
 const DEFAULT_PORT = 1883;
+/** MQTT 3.1.1 cannot announce a limit, and Mosquitto acknowledges and discards QoS 2 messages past 20. */
+const DEFAULT_INFLIGHT = { mqttv5: 1000, mqttv311: 20 };
 const MAX_BRIDGES = 1000;
 const MAX_TOPICS = 1000;
 /** Three bytes a character still fit an MQTT string, also after a prefix. */
@@ -33,9 +36,7 @@ const topicOptions = z.strictObject({
     .enum(['out', 'in', 'both'])
     .default('out')
     .describe('To the remote broker, from it, or both ways.'),
-  qos: count(0, 2)
-    .default(0)
-    .describe('Highest QoS on the bridge. Only 1 and 2 survive a restart or a lost link.'),
+  qos: count(0, 2).default(0).describe('Highest QoS on the bridge. Only 1 and 2 are stored and sent again.'),
   local_prefix: prefix.describe('What comes before `pattern` on this broker.'),
   remote_prefix: prefix.describe('What comes before `pattern` on the remote broker.'),
 });
@@ -60,12 +61,19 @@ const tlsOptions = z.strictObject({
     .optional()
     .describe('PEM file with its private key.')
     .meta({ examples: ['/etc/mercurio/tls/bridge.key'] }),
+  server_name: z
+    .string()
+    .max(253)
+    .refine((name) => /^[\w.-]+$/.test(name) && isIP(name) === 0, 'must be a DNS name')
+    .optional()
+    .describe("The name to ask for and to find in the remote's certificate. Unset, the host that is dialled.")
+    .meta({ examples: ['mqtt.example.com'] }),
 });
 
 function checkTls(tls: z.output<typeof tlsOptions>, context: z.RefinementCtx): void {
   requireCompanions(tls, context, { cert_path: 'key_path', key_path: 'cert_path' });
-  if (tls.enabled === false && (tls.ca_path ?? tls.cert_path) !== undefined) {
-    refuse(context, 'enabled', 'is false, but ca_path and cert_path turn TLS on; remove one or the other');
+  if (tls.enabled === false && (tls.ca_path ?? tls.cert_path ?? tls.server_name) !== undefined) {
+    refuse(context, 'enabled', 'is false, but the other options turn TLS on; remove one or the other');
   }
 }
 
@@ -135,6 +143,12 @@ const bridgeOptions = z.strictObject({
     .optional()
     .describe("Payload bytes that can wait for it. Unset, the server's value.")
     .meta({ examples: [268_435_456] }),
+  max_inflight: count(1, 65_535)
+    .optional()
+    .describe(
+      `QoS 1 and 2 messages sent and not yet acknowledged. Unset, ${DEFAULT_INFLIGHT.mqttv5} or the remote's Receive Maximum, and ${DEFAULT_INFLIGHT.mqttv311} on MQTT 3.1.1.`,
+    )
+    .meta({ examples: [DEFAULT_INFLIGHT.mqttv5] }),
   tls: tlsOptions.superRefine(checkTls).optional().describe('TLS to the remote broker.'),
   topics: z
     .array(topicOptions)
@@ -147,6 +161,10 @@ export type BridgeSettings = z.output<typeof bridgeOptions>;
 
 export function clientIdOf({ client_id, name }: BridgeSettings): string {
   return client_id ?? `mercurio-bridge-${name}`;
+}
+
+export function maxInflightOf({ max_inflight, protocol_version }: BridgeSettings): number {
+  return max_inflight ?? DEFAULT_INFLIGHT[protocol_version];
 }
 
 export function notificationTopicOf(bridge: BridgeSettings): string {
