@@ -61,6 +61,7 @@ export async function serve(lasting: Lasting, persistence: Persistence): Promise
   };
   try {
     await persistence.start(broker, largestWindow(config));
+    access.restored();
     for (const vhost of removedEarly) broker.clearVhost(vhost);
     removedEarly = undefined;
     stopBridges = lasting.bridges.start(broker, persistence.documents);

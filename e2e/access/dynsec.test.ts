@@ -17,6 +17,7 @@ import {
   command,
   loginCode,
   NOT_AUTHORIZED,
+  PERSISTENT,
   pbkdf2Hash,
   reload,
   scram,
@@ -190,4 +191,25 @@ test('dynsec-import says what it leaves out', async () => {
     defaultAclAccess: { subscribe: true },
     clients: [{ username: 'alice', password: clients[0].password, roles: [] }, { username: 'bob' }],
   });
+});
+
+test('a subscribe right that is revoked stops a stored subscription and its queue', async () => {
+  const roles = [
+    { rolename: 'reader', acls: ['a/#', 'b/#'].map((topic) => grant('subscribePattern', topic)) },
+  ];
+  const broker = await startBroker(
+    { auth },
+    { files: stateFile({ roles, clients: [user('alice', { roles: ['reader'] })] }) },
+  );
+  const admin = await adminOf(broker);
+  const device = as('alice', { clientId: 'd1', ...PERSISTENT });
+  const alice = await broker.connect(device);
+  for (const filter of ['a/#', 'b/#']) await alice.subscribe(filter, { qos: 1 });
+  await alice.disconnect();
+  await admin.client.publish('a/queued', '', { qos: 1 });
+  await admin.send({ command: 'removeRoleACL', rolename: 'reader', ...grant('subscribePattern', 'a/#') });
+
+  const back = await broker.connect(device);
+  for (const topic of ['a/live', 'b/live']) await admin.client.publish(topic, '', { qos: 1 });
+  expect(await topicsReceived(back)).toEqual(['b/live']);
 });

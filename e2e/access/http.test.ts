@@ -1,12 +1,16 @@
+import { EventEmitter, once } from 'node:events';
 import { expect, test } from 'vitest';
 import { Authority } from '../support/certificates.js';
-import { startBroker, until } from '../support/index.js';
+import { connectPacket, startBroker, until } from '../support/index.js';
 import {
   as,
   BAD_LOGIN,
+  BUSY,
   command,
   loginCode,
   NOT_AUTHORIZED,
+  passwordFile,
+  reload,
   startService,
   topicsReceived,
 } from './support.js';
@@ -14,7 +18,7 @@ import {
 test('user_url decides by status, over mutual TLS, and anything but an answer refuses', async () => {
   const authority = new Authority();
   const { cert, key } = authority.issue('broker');
-  const statuses: Record<string, number> = { alice: 204, wrong: 401, broken: 500, moved: 302 };
+  const statuses: Record<string, number> = { alice: 204, wrong: 401, broken: 500, moved: 302, many: 429 };
   const service = await startService((_path, { username }) => statuses[username as string], {
     ...authority.issue(),
     ca: authority.cert,
@@ -37,9 +41,9 @@ test('user_url decides by status, over mutual TLS, and anything but an answer re
     { path: '/user', body: { username: 'alice', password: 'alice-secret', clientid: 'c"1' } },
   ]);
   const codes = await Promise.all(
-    ['wrong', 'broken', 'moved', 'silent'].map((name) => loginCode(broker, as(name))),
+    ['wrong', 'broken', 'moved', 'silent', 'many'].map((name) => loginCode(broker, as(name))),
   );
-  expect(codes).toEqual([BAD_LOGIN, 0x88, 0x88, 0x88]);
+  expect(codes).toEqual([BAD_LOGIN, 0x88, 0x88, 0x88, BUSY]);
   statuses.alice = 403;
   expect(await loginCode(broker, as('alice', { clientId: 'c"1' }))).toBe(BAD_LOGIN);
 });
@@ -107,4 +111,37 @@ test('a superuser passes the ACL file and may use $CONTROL', async () => {
   expect(
     service.requests.filter(({ path, body }) => path === '/super' && body.username === 'root'),
   ).toHaveLength(1);
+});
+
+test("neither a crowd of logins nor one client's filters hold up the checks of other traffic", async () => {
+  const service = await startService((_path, { username, acc }) =>
+    username === 'slow' || acc === 4 ? undefined : 200,
+  );
+  const http = { user_url: service.url, acl_url: service.url, timeout_seconds: 600 };
+  const broker = await startBroker({ server: { plugin_timeout: 600 }, auth: { enabled: true, http } });
+  const [alice, greedy] = [await broker.connect(as('alice')), await broker.connect(as('greedy'))];
+  const subscriptions = Array.from({ length: 40 }, (_, index) => ({ topic: `t${index}`, qos: 0 as const }));
+  greedy.send({ cmd: 'subscribe', messageId: 1, subscriptions });
+  for (const _ of subscriptions) (await broker.open()).send(connectPacket(as('slow')));
+  await until(() => service.requests.length >= 2 + 24 + 4);
+  expect(await alice.publish('t', '', { qos: 1 })).toBeLessThan(0x80);
+});
+
+test('a user who is removed while its will is checked does not get in', async () => {
+  const gate = new EventEmitter();
+  const service = await startService(() => once(gate, 'open').then(() => 200));
+  const auth = {
+    enabled: true,
+    password_file: 'passwd',
+    http: { acl_url: service.url, timeout_seconds: 600 },
+  };
+  const broker = await startBroker(
+    { server: { plugin_timeout: 600 }, auth },
+    { files: { passwd: passwordFile('alice') } },
+  );
+  const code = loginCode(broker, as('alice', { will: { topic: 't', payload: Buffer.from('x') } }));
+  await until(() => service.requests.length > 0);
+  await reload(broker, { passwd: '' });
+  gate.emit('open');
+  expect(await code).toBe(NOT_AUTHORIZED);
 });

@@ -48,10 +48,9 @@ test('expiry disconnects and publishes the will, unless the token was renewed', 
   const port = await freePort();
   const jwt = { ...hmac, leeway_seconds: 0 };
   const listeners = [{ port, auth: { enabled: true, jwt: { ...jwt, disconnect_on_expiry: false } } }];
-  const broker = await startBroker(
-    { auth: { enabled: true, jwt }, listeners },
-    { files: { secret: SECRET } },
-  );
+  const start = (server: Record<string, number>, others: object[] = []) =>
+    startBroker({ auth: { enabled: true, jwt }, server, listeners: others }, { files: { secret: SECRET } });
+  const [broker, drowsy] = await Promise.all([start({}, listeners), start({ plugin_tick_interval: 600 })]);
   const carrying = (token: string) => ({
     authenticationMethod: 'JWT',
     authenticationData: Buffer.from(token),
@@ -61,10 +60,11 @@ test('expiry disconnects and publishes the will, unless the token was renewed', 
 
   const brief = await sign({ exp: now() + 3 });
   const will = { topic: 'status', payload: Buffer.from('off'), retain: true };
-  const [renewed, tolerated, expiring] = await Promise.all([
+  const [renewed, tolerated, expiring, overlooked] = await Promise.all([
     broker.connect({ properties: carrying(brief) }),
     broker.connect({ username: 'device', password: brief, port }),
     broker.connect({ username: 'device', password: brief, will }),
+    drowsy.connect({ username: 'device', password: brief }),
   ]);
   renewed.send({ cmd: 'auth', reasonCode: 0x19, properties: carrying(await sign({})) });
   expect((await renewed.next('auth')).reasonCode).toBe(0);
@@ -73,6 +73,7 @@ test('expiry disconnects and publishes the will, unless the token was renewed', 
   expect(await watcher.receivePayloads(1)).toEqual(['off']);
   await renewed.expectNothing();
   await tolerated.expectNothing();
+  await overlooked.expectNothing();
 
   renewed.send({ cmd: 'auth', reasonCode: 0x19, properties: carrying(await sign({ sub: 'other' })) });
   expect(await renewed.waitForClose()).toMatchObject([{ cmd: 'disconnect' }]);

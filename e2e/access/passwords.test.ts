@@ -1,6 +1,7 @@
-import { chmodSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, symlinkSync } from 'node:fs';
+import { chmodSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { Authority, SERVER_TLS, serverFiles } from '../support/certificates.js';
 import {
   connackCode,
   connectPacket,
@@ -10,6 +11,7 @@ import {
   runMercuriod,
   startBroker,
   tempDir,
+  until,
 } from '../support/index.js';
 import {
   ADMINISTRATIVE,
@@ -18,6 +20,7 @@ import {
   BUSY,
   loginCode,
   NOT_AUTHORIZED,
+  openTls,
   PERSISTENT,
   passwordFile,
   pbkdf2Hash,
@@ -118,24 +121,46 @@ test('a reload disconnects removed users, and a bad file is reported by line and
   await alice.expectNothing();
 });
 
-test("a Kubernetes Secret's swap of links is noticed with no signal", async () => {
-  const broker = await prepareBroker({ auth });
-  const publish = (version: string, passwd: string) => {
-    mkdirSync(broker.path(version));
-    broker.writeFiles({ [`${version}/passwd`]: passwd });
-    chmodSync(broker.path(`${version}/passwd`), 0o440);
-    symlinkSync(version, broker.path('..data_tmp'));
-    renameSync(broker.path('..data_tmp'), broker.path('..data'));
-  };
-  publish('..1', passwordFile('alice'));
-  symlinkSync('..data/passwd', broker.path('passwd'));
-  await broker.start();
-  const alice = await broker.connect(as('alice'));
+test('listeners with their own [auth] and different authorities keep certificate names apart', async () => {
+  const [ours, theirs] = [new Authority('Ours'), new Authority('Theirs')];
+  const ports = [await freePort(), await freePort(), await freePort()];
+  const listeners = ['ours', 'ours', 'theirs'].map((ca_path, index) => ({
+    port: ports[index],
+    tls: { ...SERVER_TLS, ca_path, identity_as_username: true },
+    auth: { enabled: true },
+  }));
+  await startBroker(
+    { listeners },
+    { files: { ours: ours.cert, theirs: theirs.cert, ...serverFiles(ours.issue()) } },
+  );
+  const codes: unknown[] = [];
+  for (const [index, issuer] of [ours, ours, theirs].entries()) {
+    const client = await openTls(ports[index], { ca: ours.cert, ...issuer.issue('d1') });
+    codes.push(connackCode(await client.tryConnect({ clientId: 'd1', ...PERSISTENT })));
+  }
+  expect(codes).toEqual([0, 0, NOT_AUTHORIZED]);
+});
 
-  publish('..2', passwordFile('bob'));
-  rmSync(broker.path('..1'), { recursive: true });
-  await alice.expectClose(ADMINISTRATIVE);
-  expect(await loginCode(broker, as('bob'))).toBe(0);
+test('login_failure_attempts within login_failure_window ban an address for login_failure_ban', async () => {
+  const port = await freePort();
+  const server = { login_failure_attempts: 2, login_failure_window: 600, login_failure_ban: 1 };
+  const listeners = [{ port, proxy_protocol: true, proxy_from: ['127.0.0.1'] }];
+  const broker = await startBroker({ auth, server, listeners }, { files: { passwd: passwordFile('alice') } });
+  const attempt = async (name: string) => {
+    const client = await broker.open(5, port);
+    client.send(Buffer.from('PROXY TCP4 192.0.2.1 192.0.2.2 1 2\r\n'));
+    return connackCode(await client.tryConnect(as(name)));
+  };
+  expect([await attempt('nobody'), await attempt('alice'), await attempt('nobody')]).toEqual([
+    BAD_LOGIN,
+    0,
+    BAD_LOGIN,
+  ]);
+  expect(await broker.waitForLog('banned an address for failed logins')).toMatchObject({
+    address: '192.0.2.1',
+    seconds: 1,
+  });
+  await until(async () => (await attempt('alice')) === 0);
 });
 
 test('logins that cannot be checked within plugin_timeout get Server Busy and ban nobody', async () => {

@@ -7,7 +7,6 @@ import {
   ADMINISTRATIVE,
   apiOf,
   as,
-  BAD_LOGIN,
   definitionsFile,
   ENTRY,
   groupsConfig,
@@ -222,7 +221,7 @@ test('groups apply to outside identities, none of which can take a stored name',
     ).toEqual([name !== 'guest', name === 'guest']);
   }
 
-  expect(await loginCode(own, await token('admin'))).toBe(BAD_LOGIN);
+  expect(await loginCode(own, await token('admin'))).toBe(NOT_AUTHORIZED);
   const enhanced = {
     authenticationMethod: 'JWT',
     authenticationData: Buffer.from((await token('urn:admin')).password),

@@ -70,14 +70,17 @@ export async function command(client: RawClient, topic: string, ...commands: obj
 
 /** A service on loopback. `answer` gives a status and perhaps a body, or undefined to hang. */
 export async function startService(
-  answer: (path: string, body: Record<string, unknown>) => number | [number, object] | undefined,
+  answer: (
+    path: string,
+    body: Record<string, unknown>,
+  ) => Promise<number> | number | [number, object] | undefined,
   tls?: ServerOptions,
 ) {
   const requests: { path: string; body: Record<string, unknown> }[] = [];
   const listener: RequestListener = async (request, response) => {
     const asked = { path: request.url as string, body: JSON.parse((await text(request)) || '{}') };
     requests.push(asked);
-    const [status, body] = [answer(asked.path, asked.body)].flat() as [number?, object?];
+    const [status, body] = [await answer(asked.path, asked.body)].flat() as [number?, object?];
     if (status) response.writeHead(status, { location: '/elsewhere' }).end(JSON.stringify(body));
   };
   const server = tls ? createSecureServer(tls, listener) : createServer(listener);

@@ -62,6 +62,8 @@ export class AccessControl implements Access {
   private readonly failures: LoginFailures;
   private readonly authorities = new Map<Gate, TopicAuthority>();
   private readonly ticker: NodeJS.Timeout;
+  /** Vhosts that left the definitions file while no broker served. Undefined once they are cleared. */
+  private removedBeforeRestore: string[] | undefined = [];
   private scramSecret: Promise<Buffer> | undefined;
 
   constructor(files: AccessFiles, options: StartOptions) {
@@ -77,7 +79,7 @@ export class AccessControl implements Access {
     });
     this.catalog = new Catalog(options.documents, {
       changed: (kinds) => this.catalogChanged(kinds),
-      vhostRemoved: (vhost) => options.vhostRemoved(vhost),
+      vhostRemoved: (vhost) => this.vhostRemoved(vhost),
       storeFailed: this.storeFailed,
     });
     const { bans, catalog, passwords, warnings } = this;
@@ -165,6 +167,13 @@ export class AccessControl implements Access {
     this.logins.review();
   }
 
+  /** Call it once the broker has its stored sessions and retained messages back. */
+  restored(): void {
+    const removed = this.removedBeforeRestore ?? [];
+    this.removedBeforeRestore = undefined;
+    for (const vhost of removed) this.vhostRemoved(vhost);
+  }
+
   stop(): void {
     this.isServing = false;
     clearInterval(this.ticker);
@@ -186,6 +195,11 @@ export class AccessControl implements Access {
       realm === STORED_REALM ? main.gate.usesGroups : realm === '' && vhost === DEFAULT_VHOST;
     const gate = byListener.get(listener)?.gate ?? (isAtHomeOnMain ? main.gate : undefined);
     return (gate && this.authorities.get(gate)) ?? LISTENER_GONE;
+  }
+
+  private vhostRemoved(vhost: string): void {
+    if (this.removedBeforeRestore) this.removedBeforeRestore.push(vhost);
+    else this.options.vhostRemoved(vhost);
   }
 
   private catalogChanged(kinds: ReadonlySet<Entry['kind']>): void {

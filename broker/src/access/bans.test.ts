@@ -1,6 +1,6 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { MemoryDocuments } from '../session/documents.js';
-import { Bans } from './bans.js';
+import { AUTOMATIC, Bans } from './bans.js';
 import { LoginFailures } from './login-failures.js';
 
 const address = (value: string) => ({ type: 'address', value, prefix: false }) as const;
@@ -53,4 +53,12 @@ test('only failures within the window count, and a flood of addresses is forgott
   for (let index = 0; index < 16_384; index++) failures.record(`10.0.${index >> 8}.${index & 255}`, 1400);
   expect(record(1400)).toBeUndefined();
   expect(new LoginFailures(0, 1000).record('192.0.2.1', 0)).toBeUndefined();
+});
+
+test('automatic bans leave an administrator room', async () => {
+  const bans = new Bans(new MemoryDocuments(), () => {});
+  const client = (value: number) => ({ type: 'clientid', value: String(value), prefix: false }) as const;
+  for (let index = 0; index < 90_000; index++) void bans.add(client(index), 300, AUTOMATIC);
+  await expect(bans.add(client(-1), 300, AUTOMATIC)).rejects.toThrow('already 90000 bans');
+  await bans.add(client(-1), 300, 'by hand');
 });

@@ -26,6 +26,8 @@ export const AUTOMATIC = 'automatic: ';
 
 const KIND = 'ban';
 const MAX_BANS = 100_000;
+/** Automatic bans stop here, so that a flood of addresses leaves an administrator room to act. */
+const MAX_FOR_AUTOMATIC_BANS = 90_000;
 
 function keyOf(type: BanTarget['type'], value: string, prefix: boolean): string {
   return JSON.stringify([type, value, prefix]);
@@ -96,8 +98,9 @@ export class Bans {
   ): Promise<void> {
     const { type, value, prefix } = normalised(target);
     const key = keyOf(type, value, prefix);
-    if (this.bans.size >= MAX_BANS && !this.bans.has(key)) {
-      throw new AdminError('conflict', `there are already ${MAX_BANS} bans`);
+    const most = reason?.startsWith(AUTOMATIC) ? MAX_FOR_AUTOMATIC_BANS : MAX_BANS;
+    if (this.bans.size >= most && !this.bans.has(key)) {
+      throw new AdminError('conflict', `there are already ${most} bans`);
     }
     const nowSeconds = Date.now() / 1000;
     const expiresAt = durationSeconds === undefined ? null : Math.ceil(nowSeconds + durationSeconds);

@@ -71,9 +71,10 @@ function proveByPassword(
     const matches = passwords.check(present, proof.username, password, () => request.isAbandoned());
     return andThen(matches, (isRight) => (isRight ? proof : WRONG_CREDENTIALS));
   };
+  // Tokens come first, or the time that one takes would tell which names are stored.
+  if (gate.tokens?.isToken(password.toString())) return gate.tokens.verify(password.toString(), name);
   const stored = gate.usesGroups ? catalog.resolve(name) : undefined;
   if (stored) return check([catalog, gate.directory], { kind: 'proof', source: 'stored', ...stored });
-  if (gate.tokens?.isToken(password.toString())) return gate.tokens.verify(password.toString(), name);
   return (
     gate.http?.login(request, name) ??
     check([gate.directory, gate.usesGroups ? catalog : undefined], {

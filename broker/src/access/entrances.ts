@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Config } from '../config/schema.js';
 import type { AuthSettings } from '../config/sections/auth.js';
-import { resolveListeners } from '../config/sections/listeners.js';
+import { type ResolvedListener, resolveListeners } from '../config/sections/listeners.js';
 import type { FileContext } from './files.js';
 import { type Gate, loadGate, type Timing } from './gate.js';
 
@@ -18,13 +18,17 @@ export interface Entrances {
   readonly byListener: ReadonlyMap<string, Entrance>;
 }
 
-function vouchersOf({ password_file, dynamic_security, http, jwt }: AuthSettings): unknown[] {
+function vouchersOf(
+  { password_file, dynamic_security, http, jwt }: AuthSettings,
+  tls: ResolvedListener['tls'],
+): unknown[] {
+  const namingAuthority = tls?.identity_as_username || tls?.subject_as_username ? tls.ca_path : undefined;
   const issuer = jwt && [jwt.secret_file, jwt.public_key_file, jwt.jwks_url, jwt.issuer];
-  return [password_file, dynamic_security, http?.user_url, issuer];
+  return [password_file, dynamic_security, http?.user_url, issuer, namingAuthority];
 }
 
 /**
- * Listeners that check logins against the same sources share a realm, and so their users' sessions.
+ * Listeners that use `[auth]`, or check logins against the same sources, share a realm and so their users' sessions.
  * It is named after the first of them, since a file may move without its users changing.
  */
 export async function loadEntrances(
@@ -34,12 +38,16 @@ export async function loadEntrances(
 ): Promise<Entrances> {
   const main = { gate: await loadGate(config.auth, timing, context), realm: '', usernameIsClientId: false };
   const byListener = new Map<string, Entrance>();
-  for (const { name, auth, use_username_as_clientid } of resolveListeners(config)) {
+  const listeners = resolveListeners(config);
+  const realms = listeners
+    .filter(({ auth }) => !auth)
+    .map(({ tls }) => ({ realm: main.realm, vouchers: vouchersOf(config.auth, tls) }));
+  for (const { name, auth, tls, use_username_as_clientid } of listeners) {
     const gate = auth ? await loadGate(auth, timing, context) : main.gate;
-    const kin = [main, ...byListener.values()].find((other) =>
-      isDeepStrictEqual(vouchersOf(other.gate.settings), vouchersOf(gate.settings)),
-    );
-    byListener.set(name, { gate, realm: kin?.realm ?? name, usernameIsClientId: use_username_as_clientid });
+    const vouchers = vouchersOf(gate.settings, tls);
+    const realm = realms.find((other) => isDeepStrictEqual(other.vouchers, vouchers))?.realm ?? name;
+    realms.push({ realm, vouchers });
+    byListener.set(name, { gate, realm, usernameIsClientId: use_username_as_clientid });
   }
   return { main, byListener };
 }

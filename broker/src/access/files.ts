@@ -3,6 +3,8 @@ import { ConfigError } from '../config/error.js';
 import type { RegisterReloadable } from '../reload/reloadable.js';
 import type { Log } from '../session/log.js';
 
+const MAX_PROBLEM_LENGTH = 400;
+
 /** What loading an access file needs from its surroundings. */
 export interface FileContext {
   readonly log: Log;
@@ -17,10 +19,11 @@ export interface Current<T> {
   readonly value: T;
 }
 
+/** `paths` is a function where files may come and go. */
 export function loadReloadable<T>(
   context: FileContext,
   item: string,
-  paths: readonly string[],
+  paths: readonly string[] | (() => readonly string[]),
   load: () => T,
 ): Current<T> {
   const current = { value: load() };
@@ -28,14 +31,29 @@ export function loadReloadable<T>(
     current.value = load();
     context.reloaded();
   };
-  if (paths.length > 0) context.registerReloadable({ item, paths, reload });
+  const reloadable = {
+    item,
+    reload,
+    get paths(): readonly string[] {
+      return typeof paths === 'function' ? paths() : paths;
+    },
+  };
+  if (reloadable.paths.length > 0) context.registerReloadable(reloadable);
   return current;
 }
 
-/** The lines that are not blank, trimmed, each after its place, such as `line 3`. */
-export function* linesOf(text: string): Generator<[place: string, line: string]> {
+/** A fault in a line. The middle of a long quotation is left out. */
+export function faultInLine(file: string, number: number, problem: string): ConfigError {
+  const end = MAX_PROBLEM_LENGTH / 2;
+  const brief =
+    problem.length > MAX_PROBLEM_LENGTH ? `${problem.slice(0, end)}…${problem.slice(-end)}` : problem;
+  return new ConfigError({ file, option: `line ${number}` }, brief);
+}
+
+/** The lines that are not blank, trimmed, each after its number. */
+export function* linesOf(text: string): Generator<[number: number, line: string]> {
   for (const [index, line] of text.split(/\r\n|\r|\n/).entries()) {
-    if (line.trim() !== '') yield [`line ${index + 1}`, line.trim()];
+    if (line.trim() !== '') yield [index + 1, line.trim()];
   }
 }
 

@@ -1,6 +1,16 @@
-import { findNodeAtLocation, type ParseError, parseTree, printParseErrorCode } from 'jsonc-parser';
+import {
+  findNodeAtLocation,
+  type Node,
+  type ParseError,
+  parseTree,
+  printParseErrorCode,
+  visit,
+} from 'jsonc-parser';
 import { z } from 'zod';
-import { ConfigError } from '../config/error.js';
+import type { ConfigError } from '../config/error.js';
+import { faultInLine } from './files.js';
+
+const MAX_DEPTH = 100;
 
 /** A JSON file's text, able to say on which line a fault lies. It never quotes the text, which holds secrets. */
 export class JsonFile {
@@ -21,7 +31,7 @@ export class JsonFile {
   }
 
   fault(path: readonly PropertyKey[], problem: string): ConfigError {
-    const tree = parseTree(this.text);
+    const tree = this.tree();
     let offset = 0;
     for (let depth = 1; tree !== undefined && depth <= path.length; depth++) {
       offset = findNodeAtLocation(tree, path.slice(0, depth) as (string | number)[])?.offset ?? offset;
@@ -34,15 +44,25 @@ export class JsonFile {
       return JSON.parse(this.text);
     } catch {
       const errors: ParseError[] = [];
-      parseTree(this.text, errors, { disallowComments: true });
+      this.tree(errors);
       const name = errors[0] === undefined ? 'Syntax' : printParseErrorCode(errors[0].error);
       const words = name.replace(/\B[A-Z]/g, ' $&').toLowerCase();
       throw this.faultAt(errors[0]?.offset ?? 0, `not valid JSON: ${words}`);
     }
   }
 
+  /** The parser recurses, so the depth is checked first. */
+  private tree(errors: ParseError[] = []): Node | undefined {
+    let depth = 0;
+    const enter = (offset: number): void => {
+      if (++depth > MAX_DEPTH) throw this.faultAt(offset, `nested more than ${MAX_DEPTH} deep`);
+    };
+    const leave = (): void => void depth--;
+    visit(this.text, { onArrayBegin: enter, onObjectBegin: enter, onArrayEnd: leave, onObjectEnd: leave });
+    return parseTree(this.text, errors, { disallowComments: true });
+  }
+
   private faultAt(offset: number, problem: string): ConfigError {
-    const line = this.text.slice(0, offset).split('\n').length;
-    return new ConfigError({ file: this.file, option: `line ${line}` }, problem);
+    return faultInLine(this.file, this.text.slice(0, offset).split(/\r\n|\r|\n/).length, problem);
   }
 }

@@ -1,4 +1,3 @@
-import { readText } from '../config/read-text.js';
 import type { Config } from '../config/schema.js';
 import type { RegisterReloadable } from '../reload/reloadable.js';
 import type { Logs } from '../session/log.js';
@@ -23,10 +22,9 @@ export interface LoadedAccess {
 
 async function loadDefinitions(file: string | undefined, context: FileContext): Promise<Current<Layer>> {
   if (file === undefined) return { value: new Layer() };
-  const { parseDefinitionsFile } = await import('./groups/definitions-file.js');
-  return loadReloadable(context, 'definitions-file', [file], () =>
-    parseDefinitionsFile(file, readText(file)),
-  );
+  const { definitionFiles, readDefinitions } = await import('./groups/definitions-file.js');
+  const paths = (): string[] => [...new Set([file, ...definitionFiles(file)])];
+  return loadReloadable(context, 'definitions-file', paths, () => readDefinitions(file));
 }
 
 export async function loadAccess(config: Config, options: LoadOptions): Promise<LoadedAccess> {

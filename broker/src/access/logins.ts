@@ -8,6 +8,7 @@ import {
   type LoginStep,
 } from '../session/access.js';
 import type { ThrottledLog } from '../session/log.js';
+import type { Peer } from '../session/transport.js';
 import type { Bans } from './bans.js';
 import { objectionTo, prove, type Verifiers } from './credentials.js';
 import type { Entrance } from './entrances.js';
@@ -65,14 +66,21 @@ export class Logins {
     }
   }
 
-  private isBanned(
-    { clientId, peer, current }: LoginRequest,
-    username: string | undefined,
-    id = clientId,
+  private isBanned({ clientId, peer, current }: LoginRequest, username: string | undefined): boolean {
+    const suspect = { clientid: clientId, username, address: peer.address };
+    return this.context.bans.find(suspect, current !== undefined) !== undefined;
+  }
+
+  /** A stored user is banned under either of its names, `user` and `vhost:user`, whichever it logged in with. */
+  private isProvenBanned(
+    { username, vhost }: Proof,
+    clientid: string,
+    peer: Peer,
+    isLoggedIn: boolean,
   ): boolean {
-    return (
-      this.context.bans.find({ clientid: id, username, address: peer.address }, current !== undefined) !==
-      undefined
+    const names = vhost === undefined ? [username] : [username, `${vhost}:${username}`];
+    return names.some((name) =>
+      this.context.bans.find({ clientid, username: name, address: peer.address }, isLoggedIn),
     );
   }
 
@@ -110,7 +118,7 @@ export class Logins {
   private admit(proof: Proof, request: LoginRequest, entrance: Entrance): LoginStep {
     const { gate, usernameIsClientId } = entrance;
     const clientId = (usernameIsClientId ? proof.username : undefined) ?? request.clientId;
-    if (this.isBanned(request, proof.username, clientId)) return BANNED;
+    if (this.isProvenBanned(proof, clientId, request.peer, request.current !== undefined)) return BANNED;
     const objection = objectionTo(proof, clientId, gate, this.context.catalog);
     if (objection !== undefined) return refusal(Reason.notAuthorized, objection);
     const identity = identityOf(proof, entrance);
@@ -125,6 +133,9 @@ export class Logins {
   private watch(visit: Visit): () => void {
     this.visits.add(visit);
     if (visit.proof.expiresAtMs !== undefined) this.expiring.add(visit);
+    // A review misses a client that is still waiting for the check of its will.
+    const cause = this.objectionTo(visit);
+    if (cause !== undefined) visit.client.disconnect(Reason.notAuthorized, cause, false);
     return this.forget.bind(this, visit);
   }
 
@@ -134,9 +145,8 @@ export class Logins {
   }
 
   private objectionTo({ client, proof, gate }: Visit): string | undefined {
-    const { clientId, username } = client.principal;
-    if (this.context.bans.find({ clientid: clientId, username, address: client.peer.address }, true))
-      return 'banned';
+    const { clientId } = client.principal;
+    if (this.isProvenBanned(proof, clientId, client.peer, true)) return 'banned';
     return objectionTo(proof, clientId, gate, this.context.catalog);
   }
 }

@@ -16,9 +16,13 @@ export class WorkQueue {
     this.maxWaiting = maxWaiting;
   }
 
+  get waiting(): number {
+    return this.limit.pendingCount;
+  }
+
   /** Rejects with `Overloaded` when the queue is full, or when `isStale` holds as the job's turn comes. */
   run<T>(job: () => Awaitable<T>, isStale?: () => boolean): Promise<T> {
-    if (this.limit.pendingCount >= this.maxWaiting) {
+    if (this.waiting >= this.maxWaiting) {
       return Promise.reject(new Overloaded(`${this.maxWaiting} others are already waiting`));
     }
     return this.limit(() => {

@@ -78,7 +78,7 @@ test('a pattern must cover the whole filter, and takes %u and %c as whole levels
 });
 
 test('a name with no client does not even get the defaults', () => {
-  const state = stateOf({ clients: [{ username: 'u' }] });
+  const state = stateOf({ defaultAclAccess: { subscribe: true }, clients: [{ username: 'u' }] });
   expect([may(state, 'receive', 't'), may(state, 'receive', 't', 'stranger')]).toEqual([true, false]);
 });
 
@@ -148,4 +148,19 @@ test('a failed command changes nothing, and any state survives a save with no da
   );
   await fc.assert(property, { seed: 1, numRuns: 100 });
   expect([...succeeded].sort()).toEqual(names.sort());
+});
+
+test('the default for receiving reaches only topics under a filter that may be subscribed to', () => {
+  const acls = [
+    acl('subscribePattern', 'own/%u/#', true),
+    acl('subscribePattern', 'own/u/hidden', false, 1),
+    acl('subscribeLiteral', 'list/+', true),
+    acl('subscribePattern', 'closed/a/#', true),
+    acl('subscribePattern', 'closed/#', false, 1),
+    acl('publishClientReceive', 'named', true),
+  ];
+  const state = stateOf({ roles: [{ rolename: 'r', acls }], clients: [{ username: 'u', roles: ['r'] }] });
+  const reached = ['own/u/x', 'own/u/hidden', 'list/x', 'named'];
+  const topics = [...reached, 'own/v/x', 'closed/a/x', 'other', '$SYS/x'];
+  expect(topics.filter((topic) => may(state, 'receive', topic))).toEqual(reached);
 });

@@ -1,5 +1,12 @@
 import { type Action, type Decision, deny, isControlPublish } from '../topics/authority.js';
-import { indexRules, type Placeholders, type Rule, type Rules, type Subject } from '../topics/rule-tree.js';
+import {
+  indexRules,
+  type Placeholders,
+  type Rule,
+  type Rules,
+  RuleTree,
+  type Subject,
+} from '../topics/rule-tree.js';
 import { type Acl, type DefaultType, type Role, roleNamesOf, type State } from './state.js';
 
 interface RankedRule extends Rule {
@@ -9,6 +16,8 @@ interface RankedRule extends Rule {
 
 interface ActionRules {
   readonly literals: ReadonlyMap<string, RankedRule>;
+  /** The literals again, as the filters that they are. */
+  readonly literalFilters: RuleTree<RankedRule>;
   readonly patterns: Rules<RankedRule>;
 }
 
@@ -25,6 +34,13 @@ const TYPES: Readonly<Record<Action, DefaultType>> = {
 const NO_CLIENT = deny('dynamic security has no client of this name');
 const DISABLED = deny('the client is disabled');
 const CONTROL_CLOSED = deny('no ACL matches, and no default opens $CONTROL');
+const OUT_OF_REACH = deny('no ACL matches, and the client may subscribe to no filter that matches the topic');
+
+function filled(filter: string, { clientId, username = '' }: Subject): string {
+  return filter.replace(/(?<=^|\/)%[cu](?=\/|$)/g, (placeholder) =>
+    placeholder === '%c' ? clientId : username,
+  );
+}
 
 function compile(rolename: string, role: Role, type: DefaultType, mosquittoOrder: boolean): ActionRules {
   const literals = new Map<string, RankedRule>();
@@ -35,7 +51,8 @@ function compile(rolename: string, role: Role, type: DefaultType, mosquittoOrder
     if (!acl.acltype.endsWith('Literal')) patterns.push(rule);
     else if (!literals.has(acl.topic)) literals.set(acl.topic, mosquittoOrder ? { ...rule, rank: -1 } : rule);
   }
-  return { literals, patterns: indexRules(patterns, PLACEHOLDERS) };
+  const literalFilters = new RuleTree([...literals.values()].filter(({ allowed }) => allowed));
+  return { literals, literalFilters, patterns: indexRules(patterns, PLACEHOLDERS) };
 }
 
 function describe(rolename: string, { acltype, topic, allow, priority }: Acl): string {
@@ -79,24 +96,41 @@ export class Decider {
     const { username } = subject;
     const roles = this.rolesByUser.get(username) ?? this.findRoles(username);
     if ('allowed' in roles) return roles;
-    for (const { name, role, byAction } of roles) {
+    for (const compiled of roles) {
+      const { name, role } = compiled;
       if (action === 'subscribe' && !role.allowwildcardsubs && /[+#]/.test(topic)) {
         return deny(`role ${name}: allowwildcardsubs is false`);
       }
-      let rules = byAction.get(action);
-      if (rules === undefined) {
-        rules = compile(name, role, TYPES[action], this.state.mosquittoOrder);
-        byAction.set(action, rules);
-      }
-      const decision = firstMatch(rules, topic, subject);
+      const decision = firstMatch(this.rulesOf(compiled, action), topic, subject);
       if (decision !== undefined) return decision;
     }
     if (isControlPublish(action, topic)) return CONTROL_CLOSED;
     const type = TYPES[action];
-    return {
-      allowed: this.state.defaults[type],
-      because: `no ACL matches, so the default for ${type} decides`,
-    };
+    const allowed = this.state.defaults[type];
+    if (allowed && action === 'receive' && !this.maySubscribeToIt(subject, roles, topic)) return OUT_OF_REACH;
+    return { allowed, because: `no ACL matches, so the default for ${type} decides` };
+  }
+
+  /** Receiving is open by default, so a stored subscription would otherwise outlive the right to make it. */
+  private maySubscribeToIt(subject: Subject, roles: readonly CompiledRole[], topic: string): boolean {
+    const isGranted = (filter: string): boolean => this.decide(subject, 'subscribe', filter).allowed;
+    if (isGranted(topic) || (!topic.startsWith('$') && isGranted('#'))) return true;
+    return roles.some((role) => {
+      const { literalFilters, patterns } = this.rulesOf(role, 'subscribe');
+      return (
+        literalFilters.find(topic, subject, ({ filter }) => isGranted(filter)) ??
+        patterns.grants.find(topic, subject, ({ filter }) => isGranted(filled(filter, subject)))
+      );
+    });
+  }
+
+  private rulesOf({ name, role, byAction }: CompiledRole, action: Action): ActionRules {
+    let rules = byAction.get(action);
+    if (rules === undefined) {
+      rules = compile(name, role, TYPES[action], this.state.mosquittoOrder);
+      byAction.set(action, rules);
+    }
+    return rules;
   }
 
   private findRoles(username: string | undefined): readonly CompiledRole[] | Decision {

@@ -29,7 +29,8 @@ export const prioritySchema = z.int().default(DEFAULT_PRIORITY);
 export const aclSchema = z.object({
   // Mosquitto reads the type without regard to case.
   acltype: z.preprocess(
-    (written) => ACL_TYPES.find((type) => type.toLowerCase() === String(written).toLowerCase()),
+    (written) =>
+      ACL_TYPES.find((type) => typeof written === 'string' && type.toLowerCase() === written.toLowerCase()),
     z.enum(ACL_TYPES),
   ),
   topic: z.string().refine(isValidFilter, 'is not a topic filter'),

@@ -2,13 +2,16 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { AdminError } from '../../admin/command.js';
 import { MemoryDocuments } from '../../session/documents.js';
+import { JsonFile } from '../json-file.js';
 import { Catalog } from './catalog.js';
 import { definitionsSchema } from './definitions.js';
-import { parseDefinitionsFile } from './definitions-file.js';
+import { parseDefinitions } from './definitions-file.js';
+import { GroupAuthority } from './group-authority.js';
 import { Operations } from './operations.js';
 import { exportDefinitions, importDefinitions } from './transfer.js';
 
-const fileOf = (definitions: object) => parseDefinitionsFile('f', JSON.stringify(definitions, undefined, 1));
+const fileOf = (...parts: object[]) =>
+  parseDefinitions(parts.map((part) => new JsonFile('f', JSON.stringify(part, undefined, 1))));
 
 function open(documents = new MemoryDocuments(), definitions: object = {}) {
   const catalog = new Catalog(documents, {
@@ -122,7 +125,58 @@ test.each([
 });
 
 test('broken JSON is reported without the passwords in it', () => {
-  expect(() => parseDefinitionsFile('f', '{"users": [\r\n{"password": hunter2}]}')).toThrow(
+  expect(() => parseDefinitions([new JsonFile('f', '{"users": [\r\n{"password": hunter2}]}')])).toThrow(
     /^f: line 2: not valid JSON: invalid symbol$/,
   );
+});
+
+test('several files make one set, in which groups add up and nothing else may repeat', () => {
+  const group = (members: string[], identifier: string) => ({
+    name: 'g',
+    vhost: 'v',
+    members,
+    rules: [{ identifier, pattern: '#' }],
+  });
+  const first = { permissions: [{ user: 'a', vhost: 'v' }], mqtt_permissions: [group(['a'], 'r1')] };
+  const second = { users: [{ name: 'a' }], vhosts: [{ name: 'v' }] };
+  const layer = fileOf(first, second, { mqtt_permissions: [group(['b'], 'r2')] });
+  expect(layer.group('v', 'g')).toMatchObject({ members: new Set(['a', 'b']), rules: { size: 2 } });
+  expect(layer.withoutDefaultGroup).toEqual(new Set(['/', 'v']));
+  expect(() => fileOf(second, second)).toThrow('line 3: users[0]: "a" is also defined in f');
+  expect(() => fileOf(first, second, first)).toThrow('rule r1 of group g is also defined');
+});
+
+test('a pattern that many groups share serves just their members, as they change', async () => {
+  const names = ['u1', 'u2', '*', '$anonymous', '$bridge/b'];
+  const goesBy = new Map([
+    ['u1', ['u1', '*']],
+    [undefined, ['$anonymous']],
+    ['$bridge/b', ['$bridge/b']],
+  ]);
+  const step = fc.tuple(fc.nat(11), fc.constantFrom(...names), fc.boolean());
+  const property = fc.asyncProperty(fc.array(step), async (steps) => {
+    const { catalog, operations } = open(undefined, { mqtt_permissions: [] });
+    const groups = Array.from({ length: 12 }, (_, index) => ({
+      name: `g${index}`,
+      vhost: '/',
+      rules: [{ identifier: 'r', pattern: index < 10 ? 'many' : 'few', read: true }],
+    }));
+    await importDefinitions(catalog, definitionsSchema.parse({ mqtt_permissions: groups }));
+    const authority = new GroupAuthority(catalog);
+    for (const [index, member, isAdded] of steps) {
+      await operations.putMember('/', `g${index}`, member);
+      if (!isAdded) await operations.deleteMember('/', `g${index}`, member);
+      for (const topic of ['many', 'few']) {
+        const members = catalog
+          .groups('/')
+          .flatMap(({ rules, members }) => (rules.get('r')?.pattern === topic ? [...members] : []));
+        for (const [username, own] of goesBy) {
+          const principal = { vhost: '/', realm: '', listener: 'l', mountPoint: '', username, clientId: 'c' };
+          const expected = members.some((name) => own.includes(name));
+          expect(authority.decide(principal, 'receive', topic).allowed).toBe(expected);
+        }
+      }
+    }
+  });
+  await fc.assert(property, { seed: 1, numRuns: 40 });
 });

@@ -4,6 +4,7 @@ import { type Directory, hashesOf } from '../passwords/directory.js';
 import { WorkQueue } from '../waiting.js';
 import { DEFAULT_GROUP, EVERY_USER, type Grant } from './definitions.js';
 import { type Entry, type Group, KINDS, Layer, removalOf, type User } from './layer.js';
+import { RememberedNames } from './remembered-names.js';
 
 const MAX_WAITING_CHANGES = 1000;
 
@@ -35,17 +36,23 @@ function* storedEntries(documents: Documents): Generator<Entry> {
 export class Catalog implements Directory {
   readonly stored: Layer;
   file = new Layer();
-  /** Rises when a rule or group changes. Members are looked up afresh each time. */
+  /** Rises when a rule or group changes. */
   rulesVersion = 0;
+  membersVersion = 0;
   private readonly documents: Documents;
   private readonly events: CatalogEvents;
   private readonly turns = new WorkQueue(1, MAX_WAITING_CHANGES);
+  /** The file's users that are members of stored groups, and its vhosts. */
+  private readonly fileMembers: RememberedNames;
+  private readonly fileVhosts: RememberedNames;
   private knownHashes: string[] | undefined;
 
   constructor(documents: Documents, events: CatalogEvents) {
     this.documents = documents;
     this.events = events;
     this.stored = new Layer(storedEntries(documents));
+    this.fileMembers = new RememberedNames(documents, 'file-member');
+    this.fileVhosts = new RememberedNames(documents, 'file-vhost');
   }
 
   find(name: string): User | undefined {
@@ -109,7 +116,7 @@ export class Catalog implements Directory {
     return this.turns.run(async () => {
       const { file } = this;
       const entries = plan();
-      await this.store(entries);
+      await Promise.all([this.store(entries), this.fileMembers.add(this.fileUsersAmong(entries))]);
       this.apply(entries);
       if (this.file !== file) this.useFile(this.file);
     });
@@ -120,22 +127,32 @@ export class Catalog implements Directory {
    * entries that it replaces, or whose user or vhost it took away, are removed.
    */
   useFile(file: Layer): void {
-    const previous = this.file;
     this.file = file;
-    const goneUsers = new Set([...previous.users.keys()].filter((name) => !file.users.has(name)));
+    const goneUsers = new Set(this.fileMembers.all().filter((name) => !file.users.has(name)));
     const isObsolete = (entry: Entry): boolean => {
       if (file.defines(entry)) return true;
       if (entry.kind === 'user') return false;
       if (entry.kind === 'member' && goneUsers.has(entry.key[2])) return true;
       return !this.hasVhost(entry.key[0]) || (entry.kind === 'permission' && !this.find(entry.key[1]));
     };
-    const entries = [...this.stored.entries()].filter(isObsolete).map(removalOf);
+    const stored = [...this.stored.entries()];
+    const entries = stored.filter(isObsolete).map(removalOf);
     for (const vhost of file.withoutDefaultGroup) {
       if (!this.stored.withoutDefaultGroup.has(vhost))
         entries.push({ kind: 'no-default-group', key: [vhost], value: true });
     }
-    this.store(entries).catch(this.events.storeFailed);
-    this.apply(entries, new Set(KINDS), [...previous.vhosts]);
+    const previousVhosts = this.fileVhosts.all();
+    Promise.all([
+      this.store(entries),
+      this.fileMembers.replace(this.fileUsersAmong(stored)),
+      this.fileVhosts.replace(file.vhosts),
+    ]).catch(this.events.storeFailed);
+    this.apply(entries, new Set(KINDS), previousVhosts);
+  }
+
+  private fileUsersAmong(entries: readonly Entry[]): Set<string> {
+    const members = entries.flatMap(({ kind, key, value }) => (kind === 'member' && value ? [key[2]] : []));
+    return new Set(members.filter((name) => this.file.users.has(name)));
   }
 
   private async store(entries: readonly Entry[]): Promise<void> {
@@ -156,6 +173,7 @@ export class Catalog implements Directory {
       kinds.add(entry.kind);
       if (entry.kind === 'vhost') touchedVhosts.push(entry.key[0]);
     }
+    if (kinds.has('member')) this.membersVersion++;
     if (kinds.has('user')) this.knownHashes = undefined;
     if ([...kinds].some((kind) => kind !== 'user' && kind !== 'permission' && kind !== 'member'))
       this.rulesVersion++;

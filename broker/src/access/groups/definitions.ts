@@ -4,6 +4,8 @@ import { isKnownHash } from '../passwords/hash.js';
 
 export const EVERY_USER = '*';
 export const ANONYMOUS = '$anonymous';
+/** Names that start with this are other brokers' logins, which `*` does not stand for. */
+export const BRIDGE_USER_PREFIX = '$bridge/';
 export const DEFAULT_GROUP = 'default';
 
 function name(maxLength: number): z.ZodString {

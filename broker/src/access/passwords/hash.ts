@@ -6,7 +6,8 @@ interface Format {
   readonly pattern: RegExp;
   /** Whether it is one digest, which takes less time than handing it to a thread. */
   readonly isInstant: boolean;
-  /** `fields` is the match of `pattern`. */
+  /** `fields` is the match of `pattern`, here and below. */
+  isSound?(fields: RegExpExecArray): boolean;
   matches(password: Buffer, fields: RegExpExecArray): Awaitable<boolean>;
 }
 
@@ -48,8 +49,12 @@ function rabbitFormat(algorithm: string, encodedPattern: string): Format {
 const FORMATS: readonly Format[] = [
   {
     pattern: new RegExp(
-      `^\\$argon2id\\$v=19\\$m=[1-9]\\d{0,5},t=[1-9]\\d?,p=[1-9]\\d?\\$${BASE64}{11,}\\$${BASE64}{16,}$`,
+      `^\\$argon2id\\$v=19\\$m=([1-9]\\d{0,5}),t=[1-9]\\d?,p=([1-9]\\d?)\\$(${BASE64}{11,86})\\$(${BASE64}{16,86})$`,
     ),
+    // The library throws on any other, which would refuse the unknown users that it is a decoy for differently.
+    isSound: ([, memoryKib, lanes, ...encoded]) =>
+      Number(memoryKib) >= 8 * Number(lanes) &&
+      encoded.every((text) => decode(text).toString('base64').replaceAll('=', '') === text),
     isInstant: false,
     matches: async (password, [hash]) => (await import('@node-rs/argon2')).verify(hash, password),
   },
@@ -79,7 +84,8 @@ function formatOf(hash: string): Format | undefined {
 }
 
 export function isKnownHash(hash: string): boolean {
-  return formatOf(hash) !== undefined;
+  const format = formatOf(hash);
+  return format !== undefined && (format.isSound?.(format.pattern.exec(hash) as RegExpExecArray) ?? true);
 }
 
 /** `schedule` runs the comparison if it is a slow one. */

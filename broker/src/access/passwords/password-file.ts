@@ -1,5 +1,5 @@
-import { ConfigError } from '../../config/error.js';
-import { linesOf } from '../files.js';
+import type { ConfigError } from '../../config/error.js';
+import { faultInLine, linesOf } from '../files.js';
 import { type Account, type Directory, hashesOf } from './directory.js';
 import { isKnownHash } from './hash.js';
 import { SCRAM_KEYS_PATTERN } from './scram-keys.js';
@@ -11,8 +11,8 @@ const SCRAM_LINE = new RegExp(`^${SCRAM_PREFIX}(.+):(${SCRAM_KEYS_PATTERN})$`, '
 type Entry = { username: string; hash: string } | { username: string; scram: string };
 
 /** Undefined for a comment. A fault never quotes the line, which may hold a password. */
-function parseLine(file: string, place: string, line: string): Entry | undefined {
-  const fault = (problem: string): ConfigError => new ConfigError({ file, option: place }, problem);
+function parseLine(file: string, number: number, line: string): Entry | undefined {
+  const fault = (problem: string): ConfigError => faultInLine(file, number, problem);
   if (line.startsWith(SCRAM_PREFIX)) {
     const [, username, scram] = SCRAM_LINE.exec(line) ?? [];
     if (username === undefined || scram === undefined) throw fault('the SCRAM keys are damaged');
@@ -34,8 +34,8 @@ export class PasswordFile implements Directory {
   private readonly allHashes: readonly string[];
 
   constructor(file: string, text: string) {
-    for (const [place, line] of linesOf(text)) {
-      const entry = parseLine(file, place, line);
+    for (const [number, line] of linesOf(text)) {
+      const entry = parseLine(file, number, line);
       if (entry) this.accounts.set(entry.username, { ...this.accounts.get(entry.username), ...entry });
     }
     for (const [username, { hash }] of this.accounts) if (hash === undefined) this.accounts.delete(username);
@@ -65,8 +65,7 @@ export function withAccount(
 ): string {
   const lines = text === '' ? [] : text.replace(/(\r\n|\r|\n)$/, '').split(/\r\n|\r|\n/);
   const isOwn = lines.map(
-    (line, index) =>
-      line.trim() !== '' && parseLine(file, `line ${index + 1}`, line.trim())?.username === username,
+    (line, index) => line.trim() !== '' && parseLine(file, index + 1, line.trim())?.username === username,
   );
   const kept = lines.filter((_line, index) => !isOwn[index]);
   const added = account ? [`${username}:${account.hash}`] : [];

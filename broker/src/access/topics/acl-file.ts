@@ -1,14 +1,17 @@
-import { ConfigError } from '../../config/error.js';
+import type { ConfigError } from '../../config/error.js';
 import { isValidFilter } from '../../mqtt/topic.js';
 import type { Principal } from '../../session/access.js';
-import { linesOf } from '../files.js';
+import { faultInLine, linesOf } from '../files.js';
 import { type Action, allow, type Decision, deny, type TopicAuthority } from './authority.js';
-import { type Accepts, indexRules, type Placeholders, type Rule, type Rules } from './rule-tree.js';
+import { type Placeholders, type Rule, RuleTree } from './rule-tree.js';
 
 interface AclRule extends Rule {
   readonly read: boolean;
   readonly write: boolean;
 }
+
+/** Kept apart, so that a search stops at its first match and never walks rules of another kind. */
+type Block = Record<'read' | 'write' | 'deny', RuleTree<AclRule>>;
 
 const PLACEHOLDERS: Placeholders = { pattern: /(%[cu])/, clientId: '%c' };
 const RULE_LINE = /^(topic|pattern)(?:\s+(read|write|readwrite|deny)(?=\s|$))?(?:\s+(.*))?$/s;
@@ -16,9 +19,7 @@ const RULE_LINE = /^(topic|pattern)(?:\s+(read|write|readwrite|deny)(?=\s|$))?(?
 /** A topic level that no rule can name. */
 const UNNAMED_LEVEL = '\0';
 
-const anyRule: Accepts<AclRule> = () => true;
-const reads: Accepts<AclRule> = (rule) => rule.read;
-const writes: Accepts<AclRule> = (rule) => rule.write;
+const anyRule = (): boolean => true;
 
 const NO_RULE = deny('no rule of the ACL file grants it');
 const NOTHING_READABLE = deny('the ACL file makes no topic under this filter readable');
@@ -28,15 +29,15 @@ const UNSUBSCRIBE = allow('an ACL file does not restrict unsubscribing');
 export class AclFile implements TopicAuthority {
   readonly refusesForbiddenWill = true;
   /** Anonymous clients are under the key undefined. */
-  private readonly users = new Map<string | undefined, Rules<AclRule>>();
-  private readonly patterns: Rules<AclRule>;
+  private readonly users = new Map<string | undefined, Block>();
+  private readonly patterns: Block;
   private deepestDenial = 0;
 
   constructor(file: string, text: string) {
     const patterns: AclRule[] = [];
     let block: AclRule[] = [];
     const blocks = new Map<string | undefined, AclRule[]>([[undefined, block]]);
-    for (const [place, line] of linesOf(text)) {
+    for (const [number, line] of linesOf(text)) {
       if (line.startsWith('#')) continue;
       const user = /^user\s+(.+)$/s.exec(line)?.[1];
       if (user !== undefined) {
@@ -44,27 +45,27 @@ export class AclFile implements TopicAuthority {
         blocks.set(user, block);
         continue;
       }
-      const rule = parseRule(file, place, line);
+      const rule = parseRule(file, number, line);
       (line.startsWith('pattern') ? patterns : block).push(rule);
       if (!rule.allowed) this.deepestDenial = Math.max(this.deepestDenial, rule.filter.split('/').length);
     }
-    for (const [user, rules] of blocks) this.users.set(user, indexRules(rules));
-    this.patterns = indexRules(patterns, PLACEHOLDERS);
+    for (const [user, rules] of blocks) this.users.set(user, blockOf(rules));
+    this.patterns = blockOf(patterns, PLACEHOLDERS);
   }
 
   decide(principal: Principal, action: Action, topic: string): Decision {
     if (action === 'unsubscribe') return UNSUBSCRIBE;
     if (action === 'subscribe') return this.decideFilter(principal, topic);
-    return this.decideTopic(principal, action === 'publish' ? writes : reads, topic);
+    return this.decideTopic(principal, action === 'publish' ? 'write' : 'read', topic);
   }
 
-  private decideTopic(principal: Principal, grants: Accepts<AclRule>, topic: string): Decision {
+  private decideTopic(principal: Principal, right: 'read' | 'write', topic: string): Decision {
     const own = this.users.get(principal.username);
     return (
-      own?.denials.find(topic, principal, anyRule) ??
-      this.patterns.denials.find(topic, principal, anyRule) ??
-      own?.grants.find(topic, principal, grants) ??
-      this.patterns.grants.find(topic, principal, grants) ??
+      own?.deny.find(topic, principal, anyRule) ??
+      this.patterns.deny.find(topic, principal, anyRule) ??
+      own?.[right].find(topic, principal, anyRule) ??
+      this.patterns[right].find(topic, principal, anyRule) ??
       NO_RULE
     );
   }
@@ -72,9 +73,9 @@ export class AclFile implements TopicAuthority {
   private decideFilter(principal: Principal, filter: string): Decision {
     let refusal = NOTHING_READABLE;
     for (const rules of [this.users.get(principal.username), this.patterns]) {
-      for (const overlap of rules?.grants.overlapsWith(filter, principal) ?? []) {
+      for (const overlap of rules?.read.overlapsWith(filter, principal) ?? []) {
         for (const levels of this.leastDeniedTopics(overlap)) {
-          const decision = this.decideTopic(principal, reads, levels.join('/'));
+          const decision = this.decideTopic(principal, 'read', levels.join('/'));
           if (decision.allowed) return decision;
           if (decision !== NO_RULE) refusal = decision;
         }
@@ -96,8 +97,18 @@ export class AclFile implements TopicAuthority {
   }
 }
 
-function parseRule(file: string, place: string, line: string): AclRule {
-  const fault = (problem: string): ConfigError => new ConfigError({ file, option: place }, problem);
+function blockOf(rules: readonly AclRule[], placeholders?: Placeholders): Block {
+  const treeOf = (belongs: (rule: AclRule) => boolean): RuleTree<AclRule> =>
+    new RuleTree(rules.filter(belongs), placeholders);
+  return {
+    read: treeOf(({ read }) => read),
+    write: treeOf(({ write }) => write),
+    deny: treeOf(({ allowed }) => !allowed),
+  };
+}
+
+function parseRule(file: string, number: number, line: string): AclRule {
+  const fault = (problem: string): ConfigError => faultInLine(file, number, problem);
   const [, keyword, access = 'readwrite', filter] = RULE_LINE.exec(line) ?? [];
   if (keyword === undefined) {
     throw fault('expected `user NAME`, `topic [ACCESS] FILTER` or `pattern [ACCESS] FILTER`');
@@ -111,6 +122,6 @@ function parseRule(file: string, place: string, line: string): AclRule {
     allowed: access !== 'deny',
     read: access.startsWith('read'),
     write: access.endsWith('write'),
-    because: `${file}, ${place}: ${keyword} ${access} ${filter}`,
+    because: `${file}, line ${number}: ${keyword} ${access} ${filter}`,
   };
 }

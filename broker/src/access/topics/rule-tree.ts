@@ -76,7 +76,7 @@ function pick<R>(rules: readonly R[] | undefined, { accepts, subject }: Search<R
  * Matches topic rules level by level, for every kind of ACL. A rule reaches a `$` topic only by
  * spelling out its first level. A name with `+`, `#` or `/` in it matches denials and never grants.
  */
-class RuleTree<R extends Rule> {
+export class RuleTree<R extends Rule> {
   private readonly rules: readonly R[];
   private readonly placeholders: Placeholders | undefined;
   // Built on first use, as most users of a large file are not connected.

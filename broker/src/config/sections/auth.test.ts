@@ -39,3 +39,26 @@ test.each([
     expect.stringContaining(problem),
   ]);
 });
+
+test('every option has its documented default', () => {
+  const { server, auth } = configSchema.parse(
+    login({ http: {}, jwt: { jwks_url: url, algorithms: ['RS256'] }, permission_groups: {} }),
+  );
+  expect(configSchema.parse({}).auth).toEqual({
+    enabled: false,
+    allow_anonymous: false,
+    scram_require_channel_binding: false,
+  });
+  expect(server).toMatchObject({
+    login_failure_attempts: 10,
+    login_failure_window: 60,
+    login_failure_ban: 300,
+    plugin_timeout: 5,
+    plugin_tick_interval: 1,
+  });
+  expect(auth).toMatchObject({
+    http: { timeout_seconds: 5, cache_seconds: 30 },
+    jwt: { username_claim: 'sub', leeway_seconds: 30, disconnect_on_expiry: true, jwks_refresh_seconds: 300 },
+    permission_groups: { enabled: false },
+  });
+});

@@ -61,7 +61,9 @@ const authOptions = listenerAuthOptions.extend({
       enabled: groupsEnabled,
       definitions_file: filePath
         .optional()
-        .describe('JSON file of users, vhosts and groups. The HTTP API cannot change what it defines.')
+        .describe(
+          'JSON file of users, vhosts and groups, or a directory of them. The API cannot change these.',
+        )
         .meta({ examples: ['/etc/mercurio/definitions.json'] }),
     })
     .optional()
