@@ -61,7 +61,9 @@ async function overload(site: Site, name: string, seconds: number, cgroup?: stri
     mob.disperse(),
   );
   console.log(`${name}: longest round trip ${Math.round(longestMs)} ms, peak RSS ${megabytes(pid, 'VmHWM')}`);
-  await sleep(3000);
+  // A newcomer must be served too, while all that the abuse left behind is still held.
+  await bystand(site.port, AbortSignal.timeout(2000));
+  await sleep(1000);
   const before = await readFigures(config.monitoring.port, storedFigures);
   process.kill(pid, 'SIGKILL');
   await sleep(500);

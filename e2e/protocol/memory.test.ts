@@ -25,6 +25,19 @@ async function fillMemory(
 }
 
 describe.concurrent('max_memory_bytes', () => {
+  test('keeps its last part for newcomers when others take sessions and subscriptions', async (owner) => {
+    const broker = await startBroker({ server: { max_memory_bytes: 1_048_576 } }, { owner });
+    const greedy = await broker.connect();
+    for (let count = 0; (await greedy.subscribe(`${count}/a/b/c/d/e/f`)) !== 0x97; count++) {
+      expect(count).toBeLessThan(1000);
+    }
+    expect((await broker.tryConnect(persistent())).reasonCode).toBe(0x97);
+
+    const newcomer = await subscriber(broker, 't');
+    await greedy.publish('t', 'served', { qos: 1 });
+    expect(await newcomer.receivePayloads(1)).toEqual(['served']);
+  });
+
   test('refuses MQTT 5 messages with 0x97, loses none that it took, and recovers', async (owner) => {
     const broker = await startBroker({ server: { max_memory_bytes: LIMIT_BYTES } }, { owner });
     const session = await offlineSubscriber(broker, 't');

@@ -168,7 +168,7 @@ export class Sessions {
       losses.warn('refused a session: there are too many', principal, 'max_sessions');
       throw new ProtocolError(Reason.quotaExceeded, 'max_sessions is reached');
     }
-    if (memory.isFull) {
+    if (memory.isScarce) {
       losses.refusedForMemory('refused a session: memory is short', principal);
       throw new ProtocolError(Reason.quotaExceeded, 'max_memory_bytes is reached');
     }

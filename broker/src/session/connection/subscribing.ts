@@ -8,6 +8,9 @@ import type { Subscription } from '../subscription.js';
 import type { Input } from './input.js';
 import type { Link } from './link.js';
 
+/** The last of the memory is kept for sessions with fewer subscriptions than this. */
+const MODEST_SUBSCRIPTIONS = 32;
+
 /** A logged-in client, as SUBSCRIBE and UNSUBSCRIBE need it. */
 export interface Subscriber {
   readonly session: Session;
@@ -48,8 +51,9 @@ function hasRoomForMore(session: Session, { settings, memory, losses }: Runtime)
     losses.warn('refused a subscription: the session has too many', session.principal, 'max_subscriptions');
     return false;
   }
-  if (memory.isFull) losses.refusedForMemory('refused a subscription: memory is short', session.principal);
-  return !memory.isFull;
+  const isShort = session.subscriptions.size < MODEST_SUBSCRIPTIONS ? memory.isFull : memory.isScarce;
+  if (isShort) losses.refusedForMemory('refused a subscription: memory is short', session.principal);
+  return !isShort;
 }
 
 function grant(
