@@ -57,6 +57,7 @@ describePostgres('a standby pair loses and repeats nothing', (newDatabase) => {
 
     active.signal('SIGSTOP');
     await standby.waitForLog('ready');
+    stranded.send(stranded.publishPacket('needs no commit', 'x', { qos: 1 }));
     stranded.send(stranded.publishPacket('stale', 'x', { qos: 1, retain: true }));
     active.signal('SIGCONT');
 
@@ -145,6 +146,34 @@ describePostgres('a second broker', (newDatabase) => {
     await active.stop();
     expect(await standby.exited).toBe(1);
     expect(standby.stderr).toContain('version 99');
+  });
+
+  test('with another owner never takes the database', async () => {
+    const { storage, query } = await newDatabase();
+    await (await startBroker({ storage: { ...storage, owner: 'a/one' } })).stop();
+    const foreign = { ...storage, owner: 'b/two' };
+
+    expect(await refusal(foreign)).toContain('the database belongs to "a/one"');
+    const standby = await startBroker({ storage: { ...foreign, standby: true } }, { waitForReady: false });
+    await untilHealth(standby, { role: 'standby', database: 'foreign' });
+    await query('UPDATE mercurio_state SET owner = NULL');
+
+    await standby.waitForLog('ready');
+    expect(await query('SELECT owner, epoch::int FROM mercurio_state')).toEqual([
+      { owner: 'b/two', epoch: 2 },
+    ]);
+  });
+
+  test('displaces one that froze while it migrated', async () => {
+    const { server, name, storage } = await newDatabase();
+    await (await startBroker({ storage })).stop();
+    const frozen = await server.connect(name, 'broker');
+    await frozen.query(`SELECT pg_advisory_lock(x'6d6572637572696f'::int8); BEGIN; LOCK mercurio_state`);
+
+    const standby = await startBroker({ storage: { ...storage, standby: true, lease_timeout: 2 } });
+
+    await standby.waitForLog('displacing a silent broker');
+    await expect(frozen.query('SELECT')).rejects.toThrow();
   });
 
   test('without standby exits while the holder lives, and displaces it once it is silent', async () => {

@@ -1,4 +1,5 @@
-import { expect, test } from 'vitest';
+import { execFileSync } from 'node:child_process';
+import { describe, expect, test } from 'vitest';
 import { currentTest, freePort, startBroker, until } from '../support/index.js';
 import { Postgres } from '../support/postgres.js';
 import {
@@ -9,6 +10,7 @@ import {
   lasting,
   leaveSession,
   newDatabaseIn,
+  newSqlite,
   queuedPayloads,
   refusal,
   startPostgres,
@@ -47,6 +49,71 @@ describeBackends('while the database does not commit', (newDatabase) => {
     await Promise.all([connack, subscriber.next('suback'), until(() => publisher.inbox.length === 700)]);
     expect(await countRows(database, 'deliveries')).toBe(700);
     await untilHealth(broker, { database: 'ok' });
+  });
+});
+
+describe('on SQLite', () => {
+  test('a queue does not overflow while only its CONNACK waits for a commit', async () => {
+    const database = await newSqlite();
+    const broker = await startBroker({ storage: database.storage, server: { max_queued_messages: 5 } });
+    await leaveSession(broker);
+    const [publisher, subscriber] = [await broker.connect(), await broker.open()];
+    const unblock = await database.block();
+    const connected = subscriber.connect(lasting('away'));
+    await until(async () => (await broker.metric('clients_connected')) === 2);
+
+    const payloads = [...'abcdefghijklmno'];
+    publisher.send(...payloads.map((payload) => publisher.publishPacket('t', payload, { qos: 1 })));
+    await until(async () => (await broker.metric('messages_queued')) === 5);
+    await unblock();
+
+    await connected;
+    expect(await broker.dropped('queue_full')).toBe(0);
+    expect(await subscriber.receivePayloads(payloads.length)).toEqual(payloads);
+  });
+
+  test('changes that cancel out pause their publisher too, and new wills wait', async () => {
+    const database = await newSqlite();
+    const broker = await startBroker({ storage: database.storage });
+    const [publisher, late] = [await broker.connect(), await broker.open()];
+    const unblock = await database.block();
+
+    publisher.send(publisher.publishPacket('first', 'x', { retain: true }));
+    await broker.waitForLog(/cannot commit/);
+    for (let index = 0; index < 34_000; index++) {
+      publisher.send(
+        ...['x', ''].map((text) => publisher.publishPacket(`t/${index}`, text, { retain: true })),
+      );
+    }
+    await until(() => broker.metric('storage_pauses_total'));
+    const connected = late.connect({ will: { topic: 'w', payload: Buffer.from('x') } });
+
+    expect(await broker.metric('messages_received_total')).toBeLessThan(68_000);
+    expect(await broker.metric('sessions')).toBe(1);
+    await unblock();
+    await connected;
+    await until(async () => (await broker.metric('messages_received_total')) === 68_001);
+  });
+
+  test('a file that cannot grow holds acknowledgements until it can', async () => {
+    const { storage } = await newSqlite();
+    const broker = await startBroker({ storage });
+    await leaveSession(broker);
+    const publisher = await broker.connect();
+    const limitFiles = (bytes: string) =>
+      execFileSync('prlimit', [`--pid=${broker.pid}`, `--fsize=${bytes}:`]);
+    const payload = 'x'.repeat(500_000);
+    limitFiles('200000');
+
+    publisher.send(publisher.publishPacket('t', payload, { qos: 1 }));
+
+    expect((await broker.waitForLog(/cannot commit/)).cause).toMatch(/disk/);
+    expect(await health(broker)).toMatchObject({ status: 'ok', database: 'failing' });
+    await publisher.expectNothing();
+    limitFiles('unlimited');
+    await publisher.next('puback');
+    await broker.restart('SIGKILL');
+    expect(await queuedPayloads(broker)).toEqual([payload]);
   });
 });
 

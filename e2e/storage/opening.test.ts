@@ -82,11 +82,33 @@ describePostgres('a PostgreSQL database', (newDatabase) => {
     expect(JSON.stringify(broker.logs)).not.toMatch(/s3cr3t|rotated|lost the connection/);
   });
 
+  test('is reached over a Unix socket', async () => {
+    const { server, name } = await newDatabase();
+    const url = `postgres://broker@/${name}?host=${server.directory}&port=${server.port}`;
+
+    const broker = await startBroker({ storage: { backend: 'postgres', url } });
+
+    await leaveSession(broker);
+    expect(broker.logs.filter(({ level }) => level === 'warn')).toEqual([]);
+  });
+
   test('must encrypt when ca_path or sslmode says so, with a certificate for its name', async () => {
     const authority = new Authority();
     const files = { 'ca.pem': authority.cert, 'other.pem': new Authority('Other').cert };
     const plain = await newDatabase();
     expect(await refusal({ ...plain.storage, ca_path: 'ca.pem' }, files)).toContain('has TLS off');
+
+    // This address leads to the loopback interface, but counts as another host.
+    const remote = plain.server.url(plain.name, plain.server.port, '0.0.0.0');
+    expect(await refusal({ ...plain.storage, url: remote })).toContain('has TLS off');
+    expect(await refusal({ ...plain.storage, url: `${plain.storage.url}?sslmode=require` })).toContain(
+      'has TLS off',
+    );
+    for (const mode of ['prefer', 'disable']) {
+      const careless = await startBroker({ storage: { ...plain.storage, url: `${remote}?sslmode=${mode}` } });
+      await careless.waitForLog('the connection to another host is not encrypted');
+      await careless.stop();
+    }
 
     const server = await startPostgres(currentTest);
     const { name, storage } = await newDatabaseIn(server);

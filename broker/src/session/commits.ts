@@ -1,5 +1,7 @@
 import type { Changes, Journal } from './journal.js';
 
+const MAX_UNCOMMITTED_REMOVALS = 32_768;
+
 export interface CommitWaiter {
   /** Called once after `wait`, at the next commit. */
   committed(): void;
@@ -33,7 +35,17 @@ export class Commits {
   }
 
   get isBacklogged(): boolean {
-    return this.journal?.isBacklogged === true;
+    return this.journal?.isBacklogged === true || this.uncommittedRemovals.size >= MAX_UNCOMMITTED_REMOVALS;
+  }
+
+  /** While the store is backlogged, this commit is sure to come. */
+  get nextTicket(): number {
+    return this.safeTicket + 1;
+  }
+
+  /** Whether another broker may have taken this one's place by then, as after a freeze. */
+  isDeposedAt(nowMs: number): boolean {
+    return this.journal !== undefined && nowMs >= this.journal.leaseEndsAtMs;
   }
 
   /** Where to record a change, which the current answer then waits for. Undefined without a store. */

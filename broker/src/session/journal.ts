@@ -82,6 +82,8 @@ export interface Journal extends Changes {
   readonly committed: number;
   /** So much is uncommitted that clients who add to it must wait. */
   readonly isBacklogged: boolean;
+  /** By `performance.now()`. Once that has passed, another broker may be serving, and this one is about to stop. */
+  readonly leaseEndsAtMs: number;
   /** How long the last commit took. */
   readonly lastCommitMs: number;
   /** The listener is called each time `committed` rises, never from within a change. */

@@ -13,6 +13,13 @@ export const COST = {
   treeNode: 300,
 } as const;
 
+/** A message keeps its publisher's names alive, and they may be far longer than itself. */
+function costOf({ size, publisher }: Message): number {
+  const namesBytes =
+    publisher === undefined ? 0 : publisher.clientId.length + (publisher.username?.length ?? 0);
+  return COST.message + size + namesBytes;
+}
+
 /** The rest is for the runtime, sockets, and garbage that has yet to be collected. */
 function defaultLimitBytes(): number {
   const processBytes = Math.min(process.constrainedMemory() || Infinity, totalmem());
@@ -56,10 +63,10 @@ export class MemoryBudget {
 
   /** A message counts once, however many hold it. */
   hold(message: Message): void {
-    if (message.holders++ === 0) this.charge(COST.message + message.size);
+    if (message.holders++ === 0) this.charge(costOf(message));
   }
 
   release(message: Message): void {
-    if (--message.holders === 0) this.charge(-COST.message - message.size);
+    if (--message.holders === 0) this.charge(-costOf(message));
   }
 }

@@ -59,6 +59,10 @@ export class BatchJournal extends Ledger implements Journal {
     return this.savedCount >= MAX_GATHERED_ROWS || this.gatheredBytes >= MAX_GATHERED_BYTES;
   }
 
+  get leaseEndsAtMs(): number {
+    return this.store.leaseEndsAtMs;
+  }
+
   get uncommittedRows(): number {
     return this.rowCount + (this.inFlight?.rows ?? 0);
   }
@@ -118,7 +122,7 @@ export class BatchJournal extends Ledger implements Journal {
       return;
     }
     this.linger.batchEnded(hasCancelled);
-    if (this.rowCount > 0 || this.mustVerify || !this.store.mayAcknowledge) {
+    if (this.rowCount > 0 || this.mustVerify || performance.now() >= this.leaseEndsAtMs) {
       void this.commit(this.closeTicket(), this.cut(), false);
     } else {
       this.forgetCancelled();

@@ -36,7 +36,7 @@ async function open(path: string, faults: Fault[] = []) {
   const store: Store = {
     taken: file.taken,
     lost: new Promise(() => {}),
-    mayAcknowledge: true,
+    leaseEndsAtMs: Infinity,
     async read(table, take) {
       for (const row of file.page(table, 0)) take(row as never);
     },

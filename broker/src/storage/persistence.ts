@@ -41,6 +41,7 @@ export async function persistIn(store: Store, status: StorageStatus, log: Log): 
   const restoration = new Restoration(store, journal, log);
   const close = (): Promise<void> => {
     journal.stop();
+    documents.abandon();
     status.backlog = undefined;
     return store.close();
   };

@@ -5,10 +5,10 @@ export type Role = 'active' | 'standby';
 
 /**
  * `none`: there is no storage. `unreachable`: no connection. `failing`: commits are refused.
- * `incompatible`: the schema is newer than this release.
+ * `incompatible`: the schema is newer than this release. `foreign`: it has another `owner`.
  */
 export type DatabaseState =
-  'none' | 'connecting' | 'ok' | 'slow' | 'failing' | 'unreachable' | 'incompatible';
+  'none' | 'connecting' | 'ok' | 'slow' | 'failing' | 'unreachable' | 'incompatible' | 'foreign';
 
 /** `confirmed` and `unconfirmed` are about this broker's own lock; the rest is what a standby sees of another's. */
 export type LeaseState = 'confirmed' | 'unconfirmed' | 'peer_alive' | 'peer_silent' | 'unknown';
@@ -35,7 +35,7 @@ export class StorageStatus implements Standing {
   lease: LeaseState | undefined;
   epoch: number | undefined;
   backlog: Backlog | undefined;
-  /** Why the database is unreachable or failing. It holds no password. */
+  /** Why the database is unreachable, failing or foreign. It holds no password. */
   trouble: string | undefined;
   takeovers = 0;
   rewrites = 0;
@@ -69,7 +69,7 @@ export class StorageStatus implements Standing {
   update(standing: Partial<Standing>): void {
     if (Object.entries(standing).every(([key, value]) => this[key as keyof Standing] === value)) return;
     Object.assign(this, standing);
-    if (this.database !== 'unreachable' && this.database !== 'failing') this.trouble = undefined;
+    if (!['unreachable', 'failing', 'foreign'].includes(this.database)) this.trouble = undefined;
     for (const listener of this.listeners) listener();
   }
 

@@ -9,6 +9,8 @@ export interface State {
   readonly batch: number;
   /** Ids come from one series for all tables, and none is used twice. */
   readonly last_id: number;
+  /** Only in PostgreSQL: the first `[storage] owner` that took the database. */
+  readonly owner?: string | null;
 }
 
 export interface Batch {
@@ -29,8 +31,8 @@ export interface Store {
   readonly taken: State;
   /** Settles, with the reason, when this broker may no longer act for the database. */
   readonly lost: Promise<string>;
-  /** False once another broker may be serving in this one's place. */
-  readonly mayAcknowledge: boolean;
+  /** From when, by `performance.now()`, another broker may serve in this one's place. Once past, it stays. */
+  readonly leaseEndsAtMs: number;
   /** Gives every row in the order of the ids, holding only a few at a time. */
   read<Name extends Table>(table: Name, take: (row: Rows[Name]) => void): Promise<void>;
   /** One transaction. After a rejection it may have been applied or not, and is safe to repeat. */
@@ -42,7 +44,7 @@ export interface Store {
 
 /** A database that no retry will make usable. */
 export class UnusableDatabaseError extends Error {
-  override readonly name = 'UnusableDatabaseError';
+  override readonly name: string = 'UnusableDatabaseError';
   readonly code = 'ERR_DATABASE_UNUSABLE';
 }
 

@@ -28,6 +28,13 @@ const storageOptions = z.strictObject({
     .boolean()
     .default(false)
     .describe('Wait while another broker holds the PostgreSQL database, and take over when it stops.'),
+  owner: text
+    .regex(/^\P{C}+$/u, 'must not hold control characters')
+    .optional()
+    .describe(
+      'A name for this broker or pair. The PostgreSQL database remembers the first, and a broker with another never takes it.',
+    )
+    .meta({ examples: ['production/fleet'] }),
   lease_timeout: seconds(2, 3600)
     .default(6)
     .describe('Seconds of silence after which another broker may take the PostgreSQL database over.'),
@@ -47,6 +54,7 @@ const BACKEND_OF = {
   url_file: 'postgres',
   ca_path: 'postgres',
   standby: 'postgres',
+  owner: 'postgres',
 } as const;
 
 function checkStorage(storage: StorageSettings, context: z.RefinementCtx): void {

@@ -123,7 +123,9 @@ export class Client implements LoggedInClient, ClientTerms {
     const addsToStore = commits.required > 0 && (type < PacketType.puback || type > PacketType.pubcomp);
     if (link.holdsTooMany || (addsToStore && commits.isBacklogged)) {
       stats.storagePauses++;
-      input.afterCommit(Math.max(commits.required, link.lastHeldTicket));
+      const ticket = Math.max(commits.required, link.lastHeldTicket);
+      this.session.mailbox.holdUntil(ticket);
+      input.afterCommit(ticket);
     } else if (link.isIgnored) {
       input.after(
         new Promise<void>((resolve) => {

@@ -214,10 +214,11 @@ export class Connection implements TransportEvents, HandshakeOwner, InputOwner, 
   }
 
   private receive(bytes: Bytes, length: number): void {
+    const { stats, commits } = this.services.runtime;
     this.lastHeardMs = performance.now();
-    this.services.runtime.stats.bytesReceived += length;
+    stats.bytesReceived += length;
     this.receivedBytes += length;
-    this.input.receive(bytes, length);
+    if (!commits.isDeposedAt(this.lastHeardMs)) this.input.receive(bytes, length);
   }
 
   private get isEstablished(): boolean {

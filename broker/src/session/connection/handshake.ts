@@ -113,6 +113,10 @@ export class Handshake {
     const { commits, settings } = runtime;
     const keepAliveSeconds = keepAliveSecondsFor(connect, owner.listener);
     const expirySeconds = sessions.grantedExpiry(askedExpirySeconds(connect, settings));
+    if (commits.isBacklogged && (expirySeconds > 0 || will !== undefined)) {
+      owner.input.afterCommit(commits.nextTicket, () => this.openSession(login, subject, will));
+      return;
+    }
     const { clientId } = subject.principal;
     const granted = { clientId, expirySeconds, keepAliveSeconds, authenticationData: login.data };
     const greeting = this.meetBridge(subject.principal);
@@ -139,6 +143,7 @@ export class Handshake {
     owner.admitted(client);
     client.watchedBy(login);
     if (owner.isClosed) return;
+    session.mailbox.holdUntil(ticket);
     owner.input.afterCommit(ticket, () => {
       link.send(isResumed ? connack(true) : freshConnack);
       owner.acknowledged();

@@ -27,6 +27,8 @@ export class Mailbox implements Refill {
   private readonly runtime: Runtime;
   private sender: Sender | undefined;
   private replays: Replays | undefined;
+  /** A client is here, and only its CONNACK waits for the store. */
+  private awaitsConnack = false;
 
   constructor(recipient: Recipient, runtime: Runtime) {
     this.recipient = recipient;
@@ -72,7 +74,20 @@ export class Mailbox implements Refill {
 
   /** Whether only a slow store leaves no room for a message. */
   isCrowdedByStore(publication: Publication, terms: Terms): boolean {
-    return this.sender?.isHeldUpByStore === true && !this.hasRoomFor(publication, terms);
+    const isHeldUp =
+      this.sender?.isHeldUpByStore ?? (this.awaitsConnack && this.qosFor(publication.qos, terms) > 0);
+    return isHeldUp && !this.hasRoomFor(publication, terms);
+  }
+
+  /** Until this commit the client is not heard, so the queue stands still through no fault of its own. */
+  holdUntil(ticket: number): void {
+    const { commits } = this.runtime;
+    if (this.sender !== undefined) {
+      this.sender.waitFor(ticket);
+    } else if (commits.isPending(ticket)) {
+      this.awaitsConnack = true;
+      commits.noteDeliveryWait(ticket);
+    }
   }
 
   /** Whether scarce memory cannot be spent on keeping a message here. */
@@ -117,7 +132,8 @@ export class Mailbox implements Refill {
 
   connect(link: Link): void {
     this.sender = new Sender(link, this.recipient, this.backlog, this, this.runtime);
-    this.sender.pump();
+    if (this.awaitsConnack) this.sender.committed();
+    else this.sender.pump();
   }
 
   /** Acknowledgements that are still to be read keep their effect. */
@@ -128,6 +144,7 @@ export class Mailbox implements Refill {
   disconnect(): void {
     this.stopSending();
     this.sender = undefined;
+    this.awaitsConnack = false;
     this.backlog.window.rewind();
   }
 

@@ -34,6 +34,7 @@ export class Sender implements CommitWaiter {
   private isClosed = false;
   private forbidden: Delivery | undefined;
   private awaitedTicket = 0;
+  /** When a commit last ended a wait, or 0. Infinite during one. */
   private freedAtMs = 0;
 
   constructor(link: Link, recipient: Recipient, backlog: Backlog, source: Refill, runtime: Runtime) {
@@ -54,10 +55,7 @@ export class Sender implements CommitWaiter {
 
   /** Whether it is the store, and not the client, that keeps the queue from moving. */
   get isHeldUpByStore(): boolean {
-    const { commits } = this.runtime;
-    return (
-      this.awaitedTicket > 0 && (commits.isPending(this.awaitedTicket) || commits.isFresh(this.freedAtMs))
-    );
+    return this.freedAtMs > 0 && !this.isClosed && this.runtime.commits.isFresh(this.freedAtMs);
   }
 
   /** Sends a message that will never be sent again, without keeping it. False if it is too large. */
@@ -93,9 +91,7 @@ export class Sender implements CommitWaiter {
   }
 
   committed(): void {
-    const { commits } = this.runtime;
-    if (commits.isPending(this.awaitedTicket)) commits.wait(this);
-    this.freedAtMs = performance.now();
+    if (!this.waitFor(this.awaitedTicket)) this.freedAtMs = performance.now();
     this.pump();
   }
 
@@ -138,10 +134,12 @@ export class Sender implements CommitWaiter {
     this.pump();
   }
 
-  private waitFor(ticket: number): boolean {
+  /** Tells whether the ticket is still to be committed. If so, sending is tried again after it. */
+  waitFor(ticket: number): boolean {
     const { commits } = this.runtime;
     if (!commits.isPending(ticket)) return false;
     this.awaitedTicket = Math.max(this.awaitedTicket, ticket);
+    this.freedAtMs = Infinity;
     commits.noteDeliveryWait(ticket);
     commits.wait(this);
     return true;

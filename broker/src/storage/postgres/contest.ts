@@ -2,8 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { StorageSettings } from '../../config/sections/storage.js';
 import { type Log, ThrottledLog } from '../../session/log.js';
 import type { StorageStatus } from '../status.js';
-import { type Connector, destroy, within } from './connector.js';
+import type { State } from '../store.js';
+import { type Connector, destroy } from './connector.js';
 import { type Holder, LockConnection } from './lock.js';
+import { checkOwner } from './owner.js';
 import { MIGRATIONS, readVersion } from './schema.js';
 
 export const POLL_MS = 100;
@@ -26,27 +28,29 @@ export function leaseMs({ lease_timeout }: StorageSettings): number {
   return (lease_timeout - 1) * 1000;
 }
 
-/** Tells the status what a standby would find if it took over now. */
-async function inspect({ client }: LockConnection, { status }: Context): Promise<void> {
+/** Throws if the database is not for this broker to take, and tells the status what a standby would find. */
+async function inspect(
+  { client }: LockConnection,
+  { settings, status }: Context,
+  standsBy: boolean,
+): Promise<void> {
   const version = await readVersion(client);
-  if (version === 0 || version > MIGRATIONS.length) {
-    status.update({ database: version === 0 ? 'ok' : 'incompatible' });
-    return;
-  }
-  const { rows } = await client.query('SELECT epoch FROM mercurio_state');
-  status.update({ database: 'ok', epoch: rows[0]?.epoch });
+  const isNewer = version > MIGRATIONS.length;
+  const [state] =
+    version === 0 || isNewer ? [] : (await client.query<State>('SELECT * FROM mercurio_state')).rows;
+  checkOwner(state, settings);
+  if (standsBy) status.update({ database: isNewer ? 'incompatible' : 'ok', epoch: state?.epoch });
 }
 
 async function compete(lock: LockConnection, context: Context, standsBy: boolean): Promise<boolean> {
   const { settings, status, log } = context;
   const warnings = new ThrottledLog(log);
   let before: Holder | undefined;
-  for (let poll = 0; !(await lock.tryLock()); poll++) {
+  for (let poll = 0; ; poll++) {
+    if (poll % POLLS_PER_INSPECTION === 0) await lock.unlessBlocked(() => inspect(lock, context, standsBy));
+    if (await lock.tryLock()) break;
     const holder = await lock.holder();
     const silentMs = holder?.silent_ms;
-    if (standsBy && poll % POLLS_PER_INSPECTION === 0) {
-      await within(lock.client, leaseMs(settings), inspect(lock, context));
-    }
     if (holder !== undefined && holder.id === context.lastHolderId) {
       await lock.displace(holder);
     } else if (silentMs === null) {

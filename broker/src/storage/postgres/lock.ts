@@ -6,6 +6,9 @@ const ACTIVE_LOCK = 0x6d65_7263_7572_696fn;
 /** Every connection that writes shares this one, so that the next active broker can find them. */
 const WRITER_LOCK = ACTIVE_LOCK + 1n;
 
+const LOCK_NOT_AVAILABLE = '55P03';
+const BLOCKED_MS = 100;
+
 function holdersOf(lock: bigint): string {
   return `SELECT pid FROM pg_locks
     WHERE locktype = 'advisory' AND granted AND objsubid = 1
@@ -75,6 +78,14 @@ export class LockConnection {
        WHERE pid IN (${holdersOf(WRITER_LOCK)})
          AND (pg_has_role(usesysid, 'usage') OR pg_has_role('pg_signal_backend', 'usage'))`,
     );
+  }
+
+  /** Gives up reading tables that a migration has locked: its broker may be frozen, and must still be displaced. */
+  async unlessBlocked(read: () => Promise<void>): Promise<void> {
+    await this.ask(`SET lock_timeout = ${BLOCKED_MS}`);
+    await within(this.client, this.timeoutMs, read()).catch((error: { code?: string }) => {
+      if (error.code !== LOCK_NOT_AVAILABLE) throw error;
+    });
   }
 
   async beat(): Promise<void> {

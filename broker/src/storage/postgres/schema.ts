@@ -15,9 +15,10 @@ export const MIGRATIONS: readonly string[] = [
     epoch bigint NOT NULL,
     taken_at_ms bigint NOT NULL,
     batch bigint NOT NULL,
-    last_id bigint NOT NULL
+    last_id bigint NOT NULL,
+    owner text
   );
-  INSERT INTO mercurio_state VALUES (1, md5(random()::text || clock_timestamp()::text), 0, 0, 0, 0);
+  INSERT INTO mercurio_state VALUES (1, md5(random()::text || clock_timestamp()::text), 0, 0, 0, 0, NULL);
   CREATE TABLE mercurio_documents (
     id bigint PRIMARY KEY,
     kind text NOT NULL,
@@ -113,8 +114,8 @@ export async function lockState(client: ClientBase): Promise<State> {
 
 export async function writeState(client: ClientBase, state: State): Promise<void> {
   await client.query(
-    `UPDATE mercurio_state SET database_id = $1, epoch = $2, taken_at_ms = $3, batch = $4, last_id = $5
-     WHERE id = 1`,
-    [state.database_id, state.epoch, state.taken_at_ms, state.batch, state.last_id],
+    `UPDATE mercurio_state SET database_id = $1, epoch = $2, taken_at_ms = $3, batch = $4, last_id = $5,
+       owner = $6 WHERE id = 1`,
+    [state.database_id, state.epoch, state.taken_at_ms, state.batch, state.last_id, state.owner],
   );
 }

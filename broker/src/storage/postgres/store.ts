@@ -17,6 +17,7 @@ import { Connector, explain, within } from './connector.js';
 import { type Context, leaseMs, POLL_MS, winLock } from './contest.js';
 import { Link } from './link.js';
 import type { LockConnection } from './lock.js';
+import { checkOwner, ForeignDatabaseError } from './owner.js';
 import { lockState, migrate, writeState } from './schema.js';
 import { readTable, writeBatch } from './statements.js';
 import { readTarget } from './target.js';
@@ -37,10 +38,16 @@ async function withState(client: ClientBase, change: (found: State) => Promise<S
   return state;
 }
 
-function raiseEpoch(client: ClientBase): Promise<State> {
+function raiseEpoch(client: ClientBase, settings: StorageSettings): Promise<State> {
   return withState(client, async (found) => {
+    checkOwner(found, settings);
     const nowMs = Date.now();
-    const taken = { ...found, epoch: found.epoch + 1, taken_at_ms: Math.max(nowMs, found.taken_at_ms + 1) };
+    const taken = {
+      ...found,
+      epoch: found.epoch + 1,
+      taken_at_ms: Math.max(nowMs, found.taken_at_ms + 1),
+      owner: found.owner ?? settings.owner ?? null,
+    };
     await writeState(client, taken);
     await client.query(
       'UPDATE mercurio_sessions SET disconnected_at_ms = $1 WHERE disconnected_at_ms IS NULL',
@@ -53,6 +60,7 @@ function raiseEpoch(client: ClientBase): Promise<State> {
 /** A PostgreSQL database, from the takeover until another broker has it. It outlasts broken connections. */
 class PostgresStore implements Store {
   taken!: State;
+  leaseEndsAtMs = Infinity;
   readonly lost: Promise<string>;
   private readonly context: Context;
   private readonly warnings: ThrottledLog;
@@ -64,7 +72,6 @@ class PostgresStore implements Store {
   private announceLoss: (reason: string) => void = () => {};
   private returned = (): void => {};
   private isOver = false;
-  private confirmedAtMs = performance.now();
   private leaseTimer: NodeJS.Timeout | undefined;
   private writeTimeoutMs = FIRST_WRITE_TIMEOUT_MS;
 
@@ -79,19 +86,15 @@ class PostgresStore implements Store {
     this.latestLink = this.link;
   }
 
-  get mayAcknowledge(): boolean {
-    const { settings } = this.context;
-    return !this.isOver && (!settings.standby || performance.now() - this.confirmedAtMs < leaseMs(settings));
-  }
-
   async take(): Promise<this> {
+    const wonAtMs = performance.now();
     try {
-      this.taken = await this.link.use(raiseEpoch);
+      this.taken = await this.link.use((client) => raiseEpoch(client, this.context.settings));
     } catch (error) {
       await this.close();
       throw error;
     }
-    this.confirm(this.confirmedAtMs);
+    if (this.leaseTimer === undefined) this.confirm(wonAtMs);
     void this.keepLinked();
     return this;
   }
@@ -122,6 +125,7 @@ class PostgresStore implements Store {
 
   async close(): Promise<void> {
     this.isOver = true;
+    this.leaseEndsAtMs = 0;
     clearTimeout(this.leaseTimer);
     this.latestLink.end('the database was given up');
     this.context.status.update({ lease: 'unknown' });
@@ -136,14 +140,15 @@ class PostgresStore implements Store {
 
   private confirm(atMs: number): void {
     const { settings, status } = this.context;
-    if (this.isOver || this.link.isBroken) return;
-    this.confirmedAtMs = atMs;
+    // Clients were ignored from the moment that the lease ended, so it is never renewed.
+    if (this.link.isBroken || performance.now() >= this.leaseEndsAtMs) return;
     status.update({ lease: 'confirmed' });
     if (!settings.standby) return;
+    this.leaseEndsAtMs = atMs + leaseMs(settings);
     clearTimeout(this.leaseTimer);
     this.leaseTimer = setTimeout(
       () => this.lose('the lock could not be confirmed within lease_timeout'),
-      atMs + leaseMs(settings) - performance.now(),
+      this.leaseEndsAtMs - performance.now(),
     );
   }
 
@@ -201,12 +206,16 @@ async function take(context: Context): Promise<Store> {
       throw new UnusableDatabaseError('another broker is using it; with standby = true this one would wait');
     } catch (error) {
       const cause = explain(error);
-      if (!settings.standby || error instanceof UnusableDatabaseError) {
+      const isForeign = error instanceof ForeignDatabaseError;
+      if (!settings.standby || (error instanceof UnusableDatabaseError && !isForeign)) {
         throw new UnusableDatabaseError(`cannot use the database ${connector.address}: ${cause}`);
       }
       status.trouble = cause;
-      status.update({ database: 'unreachable', lease: 'unknown' });
-      warnings.warn({ address: connector.address, cause }, 'cannot reach the database');
+      status.update({ database: isForeign ? 'foreign' : 'unreachable', lease: 'unknown' });
+      warnings.warn(
+        { address: connector.address, cause },
+        isForeign ? 'cannot use the database' : 'cannot reach the database',
+      );
       await sleep(STANDBY_RETRY_MS);
     }
   }

@@ -40,7 +40,7 @@ class Thread {
 export class SqliteStore implements Store {
   readonly taken: State;
   readonly lost: Promise<string>;
-  readonly mayAcknowledge = true;
+  readonly leaseEndsAtMs = Infinity;
   private readonly thread: Thread;
 
   private constructor(thread: Thread, taken: State) {
