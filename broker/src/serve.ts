@@ -6,6 +6,7 @@ import { DEFAULT_VHOST } from './session/access.js';
 import { Broker } from './session/broker.js';
 import type { Logs } from './session/log.js';
 import type { Stats } from './session/stats.js';
+import type { Tracer } from './session/tracer.js';
 import type { Persistence } from './storage/persistence.js';
 import type { TakeStorage } from './storage/storage.js';
 import type { Figures } from './telemetry/figures.js';
@@ -17,6 +18,7 @@ export interface Lasting {
   readonly logs: Logs;
   readonly stats: Stats;
   readonly figures: Figures;
+  readonly tracer: Tracer | undefined;
   readonly access: LoadedAccess;
   readonly listeners: Listeners;
   readonly bridges: Bridges;
@@ -47,7 +49,7 @@ export async function serve(lasting: Lasting, persistence: Persistence): Promise
       else removedEarly.push(vhost);
     },
   });
-  const broker: Broker = new Broker({ settings: config.server, logs, stats, access });
+  const broker: Broker = new Broker({ settings: config.server, tracer: lasting.tracer, logs, stats, access });
   let stopSysTopics: (() => void) | undefined;
   let stopBridges: (() => void) | undefined;
   let listeners: OpenListeners | undefined;

@@ -20,6 +20,7 @@ import { checkLogging, type Logging, openLogging } from './telemetry/logging.js'
 import type { Metrics } from './telemetry/metrics.js';
 import type { Health, Monitoring } from './telemetry/monitoring.js';
 import { systemdNotifier } from './telemetry/systemd.js';
+import { type LoadedTracer, loadTracer } from './telemetry/tracing/load.js';
 import { VERSION } from './version.js';
 
 /** How long an exit waits for a log destination, or systemd, that is not reading. */
@@ -34,6 +35,7 @@ export class Shell {
   private labeller: RoleLabeller | undefined;
   private stopLabelling: (() => void) | undefined;
   private bridges: Bridges | undefined;
+  private tracing: LoadedTracer | undefined;
   private serving: Serving | undefined;
   private readonly config: Config;
   private readonly storage: StorageStatus;
@@ -75,6 +77,7 @@ export class Shell {
     const metrics = servesMetrics ? (await this.loadMetrics()).registry : undefined;
     const { logs } = this.logging;
     const shared = { logs, registerReloadable: this.reloader.register };
+    if (!checking) this.tracing = await loadTracer(config.storage.backend, logs('tracing'));
     const listeners = await prepareListeners(config, { ...shared, metrics });
     const access = await loadAccess(config, { ...shared, checking });
     const takeStorage = await loadStorage(config.storage, this.storage, logs('storage'));
@@ -98,6 +101,7 @@ export class Shell {
       logs,
       stats,
       figures,
+      tracer: this.tracing?.tracer,
       listeners,
       access,
       bridges,
@@ -122,6 +126,7 @@ export class Shell {
   /** Gets the last log lines out, with the error that ends the process if there is one. */
   async finish(error?: unknown): Promise<void> {
     if (error !== undefined) this.log.error({ error }, 'stopping after an unexpected error');
+    await this.tracing?.shutdown();
     await briefly(this.logging.flush());
   }
 

@@ -95,6 +95,7 @@ export class TopicMap {
       publication.end,
     );
     carried.publisher = publication.publisher;
+    carried.hopTraceparent = publication.hopTraceparent;
     return carried;
   }
 

@@ -1,3 +1,4 @@
+import { Bytes } from './bytes.js';
 import { PacketType } from './packet.js';
 import { Reader } from './reader.js';
 import { malformed, violation } from './reason.js';
@@ -197,4 +198,9 @@ export function encodeProperties(properties: Properties): Buffer {
     if (properties[spec.name] !== undefined) writeProperty(writer, spec, properties[spec.name]);
   }
   return writer.finish();
+}
+
+/** A user property of this name as encoded, up to the length of its value. */
+export function userPropertyHead(name: string): Bytes {
+  return new Bytes(encodeProperties({ userProperties: [[name, '']] }).subarray(0, -2));
 }

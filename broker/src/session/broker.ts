@@ -20,6 +20,7 @@ import type { ListenerSettings, Settings } from './settings.js';
 import { Shares } from './shares.js';
 import { resetGauges, type Stats } from './stats.js';
 import { Timers } from './timers.js';
+import type { Tracer } from './tracer.js';
 import type { Peer, Transport, TransportEvents } from './transport.js';
 import { Vhosts } from './vhost.js';
 import { Departures } from './visits.js';
@@ -30,6 +31,7 @@ export interface BrokerOptions {
   readonly logs: Logs;
   readonly stats: Stats;
   readonly access: Access;
+  readonly tracer?: Tracer | undefined;
 }
 
 export interface OwnMessage {
@@ -48,12 +50,13 @@ export class Broker {
   readonly vhosts: Vhosts;
   private isClosed = false;
 
-  constructor({ settings, logs, stats, access }: BrokerOptions) {
+  constructor({ settings, logs, stats, access, tracer }: BrokerOptions) {
     const memory = new MemoryBudget(settings.max_memory_bytes, stats);
     const runtime: Runtime = {
       settings,
       stats,
       memory,
+      tracer,
       timers: new Timers(),
       commits: new Commits(),
       rules: new Rules(access, logs('access')),

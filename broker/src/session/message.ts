@@ -2,6 +2,7 @@ import { Bytes, copyBytes } from '../mqtt/bytes.js';
 import { INLINE_PAYLOAD_BYTES } from '../mqtt/publish-encoder.js';
 import { NONE, PublishFrame } from '../mqtt/publish-frame.js';
 import type { Principal } from './access.js';
+import type { PublishTrace } from './tracer.js';
 
 /** An expiry interval of 0 still leaves time to reach a subscriber that is ready. */
 const MIN_LIFETIME_MS = 500;
@@ -93,6 +94,9 @@ export class Publication extends PublishFrame {
   publisher: Principal | undefined;
   /** The commit that must come before any delivery, or 0. */
   ticket = 0;
+  trace: PublishTrace | undefined;
+  /** The span that it leaves, or has left, one of our brokers under. No client sees it. */
+  hopTraceparent: string | undefined;
   private kept: Message | undefined;
   private readonly unpacked = Bytes.allocate(INLINE_PAYLOAD_BYTES);
 
@@ -100,6 +104,8 @@ export class Publication extends PublishFrame {
   begin(publisher: Principal | undefined): void {
     this.publisher = publisher;
     this.ticket = 0;
+    this.trace = undefined;
+    this.hopTraceparent = undefined;
     this.kept = undefined;
   }
 

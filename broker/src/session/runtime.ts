@@ -5,6 +5,7 @@ import type { Rules } from './rules.js';
 import type { Settings } from './settings.js';
 import type { Stats } from './stats.js';
 import type { Timers } from './timers.js';
+import type { Tracer } from './tracer.js';
 
 /** The limits, clocks and ledgers that all sessions of one broker share. None knows about sessions. */
 export interface Runtime {
@@ -15,4 +16,5 @@ export interface Runtime {
   readonly commits: Commits;
   readonly rules: Rules;
   readonly losses: Losses;
+  readonly tracer: Tracer | undefined;
 }

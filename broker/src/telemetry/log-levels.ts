@@ -12,6 +12,7 @@ export const LOG_MODULES: readonly string[] = [
   'storage',
   'bridges',
   'reload',
+  'tracing',
   'kubernetes',
 ];
 

@@ -4,8 +4,16 @@ import { coreLoads } from './core.js';
 import { durableLoads } from './durable.js';
 import { featureLoads } from './features.js';
 import type { Load } from './load.js';
+import { tracingLoads } from './tracing.js';
 
-export const loads: Load[] = [...coreLoads, ...featureLoads, ...accessLoads, ...durableLoads, ...bridgeLoads];
+export const loads: Load[] = [
+  ...coreLoads,
+  ...featureLoads,
+  ...accessLoads,
+  ...durableLoads,
+  ...bridgeLoads,
+  ...tracingLoads,
+];
 
 export function loadNamed(name: string): Load {
   const load = loads.find((candidate) => candidate.name === name);

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { Bytes, copyBytes } from '../../mqtt/bytes.js';
-import { encodeProperties, type Properties } from '../../mqtt/properties.js';
+import { type Properties, userPropertyHead } from '../../mqtt/properties.js';
 import { INLINE_PAYLOAD_BYTES } from '../../mqtt/publish-encoder.js';
 import { NONE } from '../../mqtt/publish-frame.js';
 import type { Principal } from '../access.js';
@@ -10,16 +10,16 @@ import type { Gate, MessageWriter } from './link.js';
 
 // Two of our brokers introduce themselves in CONNECT and CONNACK. Only between those does a message carry
 // its trail: the brokers it passed before the sender, as its first property. One hop adds no bytes.
+// A traced message also carries the span that sends it, as its next property.
 
 const ID_PROPERTY = 'mercurio-broker';
-const TRAIL_PROPERTY = 'mercurio-via';
 const ID = /^[\w-]{12}$/;
 const TRAIL = /^[\w-]{12}( [\w-]{12})*$/;
 const MAX_HOPS = 32;
 const MAX_KNOWN_TRAILS = 256;
 
-/** The property up to the length of its value. */
-const TRAIL_HEAD = new Bytes(encodeProperties({ userProperties: [[TRAIL_PROPERTY, '']] }).subarray(0, -2));
+const TRAIL_HEAD = userPropertyHead('mercurio-via');
+const TRACE_HEAD = userPropertyHead('mercurio-trace');
 
 const assembly = Bytes.allocate(INLINE_PAYLOAD_BYTES);
 const marked = new Publication();
@@ -37,14 +37,14 @@ export function introducedId({ userProperties }: Properties): string | undefined
   return userProperties?.find(([name, value]) => name === ID_PROPERTY && ID.test(value))?.[1];
 }
 
-/** Takes the trail out of a message, so that no client sees it. */
-function takeTrail(publication: Publication): string | undefined {
+/** Takes a message's first property out if it is this one, so that no client sees it. */
+function takeFirst(head: Bytes, publication: Publication): string | undefined {
   const { source, propertiesStart, payloadStart } = publication;
-  const headBytes = TRAIL_HEAD.buffer.length;
+  const headBytes = head.buffer.length;
   const valueStart = propertiesStart + headBytes + 2;
   if (valueStart > payloadStart) return undefined;
   for (let index = 0; index < headBytes; index++) {
-    if (source.view.getUint8(propertiesStart + index) !== TRAIL_HEAD.view.getUint8(index)) return undefined;
+    if (source.view.getUint8(propertiesStart + index) !== head.view.getUint8(index)) return undefined;
   }
   publication.propertiesStart = valueStart + source.view.getUint16(valueStart - 2);
   publication.wireForm = NONE;
@@ -77,7 +77,8 @@ export class Border implements Gate {
 
   admit(publication: Publication): boolean {
     const { principal, ownId, peerId } = this.terms;
-    const trail = peerId === undefined ? undefined : takeTrail(publication);
+    const trail = peerId === undefined ? undefined : takeFirst(TRAIL_HEAD, publication);
+    if (peerId !== undefined) publication.hopTraceparent = takeFirst(TRACE_HEAD, publication);
     const publisher = trail === undefined ? this.neighbour : this.publisherFor(trail);
     if (publisher !== false) publication.publisher = publisher;
     // A new subscription gets our own retained messages back, which is no sign of a loop.
@@ -91,12 +92,15 @@ export class Border implements Gate {
     packetId: number,
     identifiers: readonly number[] | undefined,
   ): boolean {
-    const via = this.terms.peerId === undefined ? undefined : publication.publisher?.via;
-    return this.encoder.write(
-      via ? withTrail(publication, via) : publication,
-      firstByte,
-      packetId,
-      identifiers,
+    const { encoder } = this;
+    if (this.terms.peerId === undefined) return encoder.write(publication, firstByte, packetId, identifiers);
+    const { publisher, hopTraceparent = '' } = publication;
+    const via = publisher?.via ?? '';
+    if (encoder.write(withOwn(publication, via, hopTraceparent), firstByte, packetId, identifiers))
+      return true;
+    // Being traced must not make a message too large.
+    return (
+      hopTraceparent !== '' && encoder.write(withOwn(publication, via, ''), firstByte, packetId, identifiers)
     );
   }
 
@@ -113,16 +117,27 @@ export class Border implements Gate {
   }
 }
 
-function withTrail(publication: Publication, via: string): Publication {
-  const headBytes = TRAIL_HEAD.buffer.length;
-  const trailEnd = headBytes + 2 + via.length;
-  const size = trailEnd + publication.propertiesLength + publication.payloadLength;
+/** Puts our own properties before those of the message. An empty value is left out. */
+function withOwn(publication: Publication, via: string, traceparent: string): Publication {
+  const ownBytes = sizeOf(TRAIL_HEAD, via) + sizeOf(TRACE_HEAD, traceparent);
+  if (ownBytes === 0) return publication;
+  const size = ownBytes + publication.propertiesLength + publication.payloadLength;
   const bytes = size <= INLINE_PAYLOAD_BYTES ? assembly : Bytes.allocate(size);
-  copyBytes(TRAIL_HEAD, 0, headBytes, bytes, 0);
-  bytes.view.setUint16(headBytes, bytes.buffer.write(via, headBytes + 2, 'latin1'));
-  const payloadStart = publication.copyProperties(bytes, trailEnd);
+  put(TRAIL_HEAD, via, bytes, 0);
+  put(TRACE_HEAD, traceparent, bytes, sizeOf(TRAIL_HEAD, via));
+  const payloadStart = publication.copyProperties(bytes, ownBytes);
   copyBytes(publication.source, publication.payloadStart, publication.end, bytes, payloadStart);
   marked.setTopic(publication.topicSource, publication.topicStart, publication.topicEnd);
   marked.setContent(bytes, 0, payloadStart, size);
   return marked;
+}
+
+function sizeOf(head: Bytes, value: string): number {
+  return value === '' ? 0 : head.buffer.length + 2 + value.length;
+}
+
+function put(head: Bytes, value: string, bytes: Bytes, at: number): void {
+  if (value === '') return;
+  const lengthAt = copyBytes(head, 0, head.buffer.length, bytes, at);
+  bytes.view.setUint16(lengthAt, bytes.buffer.write(value, lengthAt + 2, 'latin1'));
 }

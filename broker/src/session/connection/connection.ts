@@ -168,6 +168,7 @@ export class Connection implements TransportEvents, HandshakeOwner, InputOwner, 
     if (this.lastHeardMs > 0)
       this.report(this.isEstablished ? 'client disconnected' : 'client refused', { cause });
     this.recordDeparture(cause);
+    this.handshake?.trace?.refused(cause);
     this.client?.close(sendWill);
     this.outbox.end();
   }

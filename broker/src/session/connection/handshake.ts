@@ -3,6 +3,7 @@ import { NO_PROPERTIES, type Properties } from '../../mqtt/properties.js';
 import { ProtocolError, Reason, violation } from '../../mqtt/reason.js';
 import type { LoginAccepted, LoginRequest, Principal } from '../access.js';
 import type { Subject } from '../rules.js';
+import type { LoginTrace } from '../tracer.js';
 import type { WillTerms } from '../wills.js';
 import {
   askedExpirySeconds,
@@ -47,6 +48,7 @@ function loginRequest(connect: Connect, clientId: string, channel: Channel): Log
 export class Handshake {
   readonly clientId: string;
   readonly connect: Connect;
+  readonly trace: LoginTrace | undefined;
   private readonly owner: HandshakeOwner;
   private readonly services: Services;
   private readonly link: Link;
@@ -57,6 +59,7 @@ export class Handshake {
     this.owner = owner;
     this.services = services;
     this.clientId = clientIdFor(connect, services.runtime.settings);
+    this.trace = services.runtime.tracer?.login(connect, this.clientId, owner.listener.name, owner.peer);
     this.link = new Link(owner.outbox, connect, owner.listener, services.runtime);
   }
 
@@ -140,6 +143,7 @@ export class Handshake {
     const terms = { session, link, keepAliveSeconds, authentication, isBridge: connect.bridge };
     const client = new Client(terms, owner, services);
     const ticket = commits.required;
+    this.trace?.accepted(session.principal, commits);
     owner.admitted(client);
     client.watchedBy(login);
     if (owner.isClosed) return;

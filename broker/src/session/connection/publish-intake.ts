@@ -76,8 +76,10 @@ export class PublishIntake {
     if (gate !== undefined && this.stopsAt(gate)) return true;
     const route = this.router.routes.resolve(session.vhost, incoming);
     if (this.rateLimit !== undefined && this.waitsForRate(this.rateLimit)) return false;
+    if (runtime.tracer !== undefined) incoming.trace = runtime.tracer.publish(incoming);
     const reason = this.isRepeat() ? Reason.success : this.judge(route);
     if (reason === WAIT) return false;
+    incoming.trace?.judged(reason, route, runtime.commits);
     runtime.stats.messagesReceived++;
     this.link.messagesIn++;
     this.rateLimit?.take(incoming.payloadLength);

@@ -92,6 +92,7 @@ export class Backlog implements TimerOwner {
   retire(delivery: Delivery): void {
     const { memory } = this.runtime;
     delivery.isRetired = true;
+    delivery.trace?.ended(delivery.message.hasExpired);
     memory.release(delivery.message);
     memory.charge(-COST.delivery);
     if (delivery.qos === 0) return;

@@ -1,5 +1,6 @@
 import { type DeliveryRecord, Stage } from '../journal.js';
 import type { Message } from '../message.js';
+import type { DeliveryTrace } from '../tracer.js';
 
 /** What a subscription, or several that overlap, asks of each message it gets. */
 export interface Terms {
@@ -35,6 +36,7 @@ export class Delivery implements DeliveryRecord {
   isRetired = false;
   /** The keys of the members of its share group that could not be sent it. */
   refusedBy: readonly string[] | undefined;
+  trace: DeliveryTrace | undefined;
   next: Delivery | undefined;
 
   constructor(

@@ -48,18 +48,24 @@ export class Mailbox implements Refill {
   offer(publication: Publication, offer: Offer, isAllowed: boolean, refusedBy?: readonly string[]): void {
     if (this.takesFrom !== undefined && !this.takesFrom(publication.publisher)) return;
     const { sender } = this;
+    const { trace } = publication;
     const qos = this.qosFor(publication.qos, offer);
     const retain = publication.retain && offer.retainAsPublished;
     const isClear = sender?.isClear(qos) === true;
-    const isFinal = qos === 0 || (!this.recipient.isPersistent && offer.share === undefined);
+    const isFinal =
+      trace === undefined && (qos === 0 || (!this.recipient.isPersistent && offer.share === undefined));
     const isUnhindered = isAllowed && publication.ticket === 0 && this.replays === undefined;
     if (isClear && isFinal && isUnhindered && sender.sendOnce(publication, qos, retain, offer)) return;
 
-    if (!isClear && !this.admits(qos, publication.payloadLength)) return;
+    if (!isClear && !this.admits(qos, publication.payloadLength)) {
+      trace?.droppedFor(this.recipient.principal, qos);
+      return;
+    }
     if (this.replays !== undefined) this.sendOlderFirst(this.replays, publication, offer);
     const delivery = this.backlog.add(publication.keep(), qos, retain, offer);
     delivery.ticket = publication.ticket;
     delivery.refusedBy = refusedBy;
+    delivery.trace = trace?.queuedFor(this.recipient.principal, qos);
     if (isAllowed) delivery.allowedAt = this.runtime.rules.generation;
     sender?.pump();
   }

@@ -108,6 +108,7 @@ export class Sender implements CommitWaiter {
       throw violation(`message ${packetId} awaits another kind of acknowledgement`);
     }
     if (typeof entry !== 'number') {
+      entry.trace?.acknowledged(reason);
       if (isReceipt) this.release(entry);
       else this.backlog.retire(entry);
     } else if (isReceipt) {
@@ -211,9 +212,12 @@ export class Sender implements CommitWaiter {
     return true;
   }
 
-  private write({ message, qos, retain, mayHaveArrived, packetId, identifiers }: Delivery): boolean {
+  private write({ message, qos, retain, mayHaveArrived, packetId, identifiers, trace }: Delivery): boolean {
     const firstByte = publishFirstByte(qos, retain, mayHaveArrived);
-    return this.link.messages.write(opened.open(message), firstByte, packetId, identifiers);
+    opened.open(message).hopTraceparent = trace?.sending(this.link.gate !== undefined);
+    const isWritten = this.link.messages.write(opened, firstByte, packetId, identifiers);
+    if (isWritten) trace?.sent();
+    return isWritten;
   }
 
   /** Read access is checked as a message is sent, so revoking it also stops the backlog. */
