@@ -28,10 +28,6 @@ RUN apt-get update && apt-get install -y --no-install-recommends tini && rm -rf 
  && install -d /etc/mercurio \
  && install -d -o 1000 -g 0 -m 770 /var/lib/mercurio \
  && install -d -o 1000 -g 1000 /run/mercurio
-ARG MODULES=/usr/local/lib/node_modules/mercurio/node_modules
-COPY --from=dependencies /src/node_modules $MODULES
-COPY --from=sqlite /src/build/Release/better_sqlite3.node $MODULES/better-sqlite3/build/Release/
-COPY --from=build /out /usr/local
 LABEL org.opencontainers.image.title="Mercurio" \
       org.opencontainers.image.description="An MQTT 3.1, 3.1.1 and 5.0 broker, its client and its Kubernetes operator"
 # The rest of the container's memory limit is for payloads and sockets, which are outside the heap.
@@ -42,3 +38,8 @@ WORKDIR /var/lib/mercurio
 EXPOSE 1883
 ENTRYPOINT ["tini", "--"]
 CMD ["mercuriod"]
+# A change to the sources replaces only the last layer.
+ARG MODULES=/usr/local/lib/node_modules/mercurio/node_modules
+COPY --from=dependencies /src/node_modules $MODULES
+COPY --from=sqlite /src/build/Release/better_sqlite3.node $MODULES/better-sqlite3/build/Release/
+COPY --from=build /out /usr/local
