@@ -6,7 +6,7 @@ import { groupFilter, type Shape } from './shape.js';
 import { Subscriber } from './subscriber.js';
 import type { Sample, Target } from './target.js';
 
-const pollMs = 50;
+const pollMs = 5;
 const lostAfterSilenceMs = 5000;
 
 /** With nobody to receive them, messages leave the window when they are acknowledged. */
@@ -23,9 +23,10 @@ class QueueingPublisher extends Publisher {
 }
 
 /** Resumes the sessions, and rejects unless every message is there once and in order. */
-async function collect(shape: Shape, target: Target, publishers: Publisher[]): Promise<void> {
+async function collect(shape: Shape, target: Target, publishers: Publisher[]): Promise<Sample> {
   const sent = publishers.reduce((total, publisher) => total + publisher.sent, 0);
-  const meter = new Meter([]);
+  const meter = new Meter(target.pids);
+  meter.start();
   let fault: Error | undefined;
   const clients = publishers.map((_publisher, index) => {
     const client: Client = new Client(
@@ -44,12 +45,18 @@ async function collect(shape: Shape, target: Target, publishers: Publisher[]): P
     silentMs = meter.operations > before ? 0 : silentMs + pollMs;
     if (silentMs > lostAfterSilenceMs) fault = new Error(`lost: ${sent - before} messages never arrived`);
   }
+  const sample = meter.read();
   for (const client of clients) client.link.close();
   if (fault !== undefined) throw fault;
+  return sample;
 }
 
-/** Each publisher fills the queue of one session whose client is away. An operation is a PUBACK. */
-export async function runOffline(shape: Shape, target: Target): Promise<Sample> {
+/** Each publisher fills the queue of one session whose client is away, by `fill`. Then the clients come back. */
+async function queueAndCollect(
+  shape: Shape,
+  target: Target,
+  fill: (publishers: Publisher[], meter: Meter) => Promise<Sample | undefined>,
+): Promise<Sample> {
   const indexes = Array.from({ length: shape.publishers }, (_, index) => index);
   const leaving = new Fleet(target);
   const fleet = new Fleet(target);
@@ -68,19 +75,34 @@ export async function runOffline(shape: Shape, target: Target): Promise<Sample> 
     const publishers = clients.map(
       (client, index) => new QueueingPublisher(client, index, shape, target.protocol),
     );
-    for (const publisher of publishers) {
-      publisher.meter = meter;
-      publisher.allow(Number.POSITIVE_INFINITY);
-    }
-    await fleet.unlessFaulty(sleep(target.warmUpSeconds * 1000));
-    meter.start();
-    await fleet.unlessFaulty(sleep(target.seconds * 1000));
-    const sample = meter.read();
-    for (const publisher of publishers) publisher.stop();
-    await collect(shape, target, publishers);
-    return sample;
+    for (const publisher of publishers) publisher.meter = meter;
+    const filling = await fleet.unlessFaulty(fill(publishers, meter));
+    const draining = await collect(shape, target, publishers);
+    return filling ?? draining;
   } finally {
     leaving.close();
     fleet.close();
   }
+}
+
+/** An operation is the PUBACK of a message for an absent client. */
+export function runOffline(shape: Shape, target: Target): Promise<Sample> {
+  return queueAndCollect(shape, target, async (publishers, meter) => {
+    for (const publisher of publishers) publisher.allow(Number.POSITIVE_INFINITY);
+    await sleep(target.warmUpSeconds * 1000);
+    meter.start();
+    await sleep(target.seconds * 1000);
+    for (const publisher of publishers) publisher.stop();
+    return meter.read();
+  });
+}
+
+/** An operation is the delivery of a message that had waited. Latency means nothing here. */
+export function runDrain(shape: Shape, messagesEach: number, target: Target): Promise<Sample> {
+  return queueAndCollect(shape, target, async (publishers, meter) => {
+    for (const publisher of publishers) publisher.allow(messagesEach);
+    while (meter.operations < messagesEach * publishers.length)
+      await sleep(pollMs, undefined, { ref: false });
+    return undefined;
+  });
 }

@@ -6,7 +6,7 @@ import type { Site } from '../site.js';
 import { fanOut, pairs, qos1, trafficLoad } from './core.js';
 import { atMost, type Load } from './load.js';
 
-const password = 'bench-secret';
+export const password = 'bench-secret';
 const userCount = 10_000;
 const ruleCount = 1000;
 const stormSize = 5000;
@@ -32,7 +32,7 @@ function passwordFile(site: Site, hash: string): string {
   return site.write('passwd', users.map((user) => `${user}:${hash}\n`).join(''));
 }
 
-const authorities: Record<string, (site: Site) => TomlTable> = {
+export const authorities: Record<string, (site: Site) => TomlTable> = {
   acl: (site) => {
     const own = users.map((user) => `user ${user}\ntopic own/${user}/#\n`);
     const shared = filters('%c').map((filter) => `pattern ${filter}\n`);

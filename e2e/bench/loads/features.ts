@@ -1,9 +1,13 @@
 // Each feature at a usual size and, under a name that ends in -x10, at ten times that.
+
+import { storageAt } from '../databases.js';
 import { churnClients, churnFilters, holdFilters } from '../generator/errands.js';
+import { runDrain } from '../generator/offline.js';
 import { runReplay } from '../generator/replay.js';
 import type { Shape } from '../generator/shape.js';
 import { type Beside, runTraffic } from '../generator/traffic.js';
 import { freePort } from '../site.js';
+import { authorities, password } from './access.js';
 import { pairs, qos1, trafficLoad } from './core.js';
 import { type Load, timesMosquitto } from './load.js';
 
@@ -28,6 +32,19 @@ function accompanied(name: string, company: string, beside: Beside): Load {
     ...load,
     description: `${load.description}; ${company}`,
     run: (target) => runTraffic(fleet, target, beside),
+  };
+}
+
+function production(shape: Shape): Load {
+  const load = withProperties('production', { ...shape, password, persistentSubscribers: true }, 2);
+  return {
+    ...load,
+    description: `${load.description}; TLS; Mercurio with permission groups and PostgreSQL, the peers open and with no storage`,
+    requires: { protocols: ['5'], transport: 'tls' },
+    mercurioConfig: async (site) => ({
+      auth: { enabled: true, ...authorities.groups?.(site) },
+      storage: await storageAt(site, 'postgres'),
+    }),
   };
 }
 
@@ -64,6 +81,14 @@ function loadsAt(scale: number): Load[] {
       run: (target) => runReplay(8000 * scale, target),
       mosquittoConfig: () => ['max_queued_messages 0'],
     },
+    {
+      name: 'drain',
+      description: `${16 * scale} clients come back to 9,000 QoS 1 messages each`,
+      headline: 'perSecond',
+      floors: [level],
+      run: (target) => runDrain({ ...qos1, ...many, persistentSubscribers: true }, 9000, target),
+    },
+    production({ ...qos1, ...many }),
     {
       ...trafficLoad('mounted', { ...qos1, ...many }, level),
       mercurioConfig: async ({ port }) => ({
