@@ -43,10 +43,14 @@ spec:
         openAPIV3Schema:
           type: object
           description: An MQTT broker. With an empty spec it requires a login and keeps its data in SQLite on a volume.
-          x-kubernetes-validations:
-            - rule: self.metadata.name.matches('^[a-z][-a-z0-9]{0,39}$')
-              message: the name must start with a letter and have at most 40 letters, digits and -
           properties:
+            metadata:
+              type: object
+              properties:
+                name:
+                  type: string
+                  maxLength: 40
+                  pattern: ^[a-z][-a-z0-9]*$
             spec:
               description: What the broker should be.
               default:
@@ -805,7 +809,7 @@ spec:
                         size: 1Gi
                       type: object
                       x-kubernetes-validations:
-                        - rule: self.?storageClassName.orValue('') == oldSelf.?storageClassName.orValue('')
+                        - rule: has(self.storageClassName) == has(oldSelf.storageClassName)
                           message: storageClassName cannot change
                       properties:
                         size:
@@ -821,6 +825,9 @@ spec:
                           description: Unset, the cluster's default.
                           type: string
                           maxLength: 253
+                          x-kubernetes-validations:
+                            - rule: self == oldSelf
+                              message: storageClassName cannot change
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     postgres:
                       description: The database, for the backend `postgres`.
@@ -1334,6 +1341,11 @@ spec:
                       description: Options of `[storage]`.
                       type: object
                       properties:
+                        owner:
+                          description: A name for this broker or pair. The PostgreSQL database remembers the first, and a broker with another never takes it.
+                          type: string
+                          minLength: 1
+                          pattern: ^\P{C}+$
                         lease_timeout:
                           description: "Seconds of silence after which another broker may take the PostgreSQL database over. Default: `6`."
                           type: integer

@@ -42,10 +42,13 @@ spec:
           required:
             - spec
           description: Bridges between the MercurioBrokers of a namespace, which give each one copy of a message.
-          x-kubernetes-validations:
-            - rule: size(self.metadata.name) <= 63
-              message: the name must have at most 63 characters
           properties:
+            metadata:
+              type: object
+              properties:
+                name:
+                  type: string
+                  maxLength: 63
             spec:
               type: object
               required:

@@ -42,10 +42,13 @@ spec:
           required:
             - spec
           description: A login on a MercurioBroker.
-          x-kubernetes-validations:
-            - rule: size(self.metadata.name) <= 240
-              message: the name must have at most 240 characters
           properties:
+            metadata:
+              type: object
+              properties:
+                name:
+                  type: string
+                  maxLength: 240
             spec:
               type: object
               required:

@@ -57,12 +57,14 @@ const volume = z
       .default('1Gi')
       .meta(rules({ '!quantity(self).isLessThan(quantity(oldSelf))': 'a volume cannot shrink' }))
       .describe('It can grow if its storage class allows that.'),
-    storageClassName: objectName.optional().describe("Unset, the cluster's default."),
+    storageClassName: objectName
+      .meta(rules({ 'self == oldSelf': 'storageClassName cannot change' }))
+      .optional()
+      .describe("Unset, the cluster's default."),
   })
   .meta(
     rules({
-      "self.?storageClassName.orValue('') == oldSelf.?storageClassName.orValue('')":
-        'storageClassName cannot change',
+      'has(self.storageClassName) == has(oldSelf.storageClassName)': 'storageClassName cannot change',
     }),
   );
 

@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { type CustomKind, GROUP, VERSION } from './kinds.js';
-import { rules } from './schema.js';
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
 
@@ -34,10 +33,14 @@ function completeDefault(node: { zodSchema: z.core.$ZodType; jsonSchema: JsonSch
   if (node.zodSchema instanceof z.ZodPrefault) node.jsonSchema.default = node.zodSchema.parse(undefined);
 }
 
-export function schemaOf({ description, spec, status, nameRules }: CustomKind<unknown>): JsonSchema {
+export function schemaOf({ description, spec, status, name }: CustomKind<unknown>): JsonSchema {
   const resource = z
-    .object({ spec, status: status.optional().describe('What the operator has found.') })
-    .meta({ description, ...(nameRules && rules(nameRules)) });
+    .object({
+      metadata: z.object({ name: name.optional() }).optional(),
+      spec,
+      status: status.optional().describe('What the operator has found.'),
+    })
+    .describe(description);
   return structural(z.toJSONSchema(resource, { io: 'input', override: completeDefault }));
 }
 

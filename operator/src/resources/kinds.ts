@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import type { Kind, Stored } from '../kube/objects.js';
 import {
   type GroupSpec,
@@ -30,8 +30,8 @@ export interface CustomKind<T> extends Kind<T> {
   readonly description: string;
   readonly spec: z.ZodType;
   readonly status: z.ZodType;
-  /** CEL rules about the name. */
-  readonly nameRules?: Readonly<Record<string, string>>;
+  /** Leaves room for the names that are made from it. */
+  readonly name: z.ZodString;
   /** JSON paths by heading, shown between Ready and Reason. */
   readonly columns: Readonly<Record<string, string>>;
 }
@@ -45,10 +45,10 @@ export const BROKERS: CustomKind<Broker> = {
     'An MQTT broker. With an empty spec it requires a login and keeps its data in SQLite on a volume.',
   spec: brokerSpec.prefault({}).describe('What the broker should be.'),
   status: brokerStatus,
-  nameRules: {
-    "self.metadata.name.matches('^[a-z][-a-z0-9]{0,39}$')":
-      'the name must start with a letter and have at most 40 letters, digits and -',
-  },
+  name: z
+    .string()
+    .max(40)
+    .regex(/^[a-z][-a-z0-9]*$/),
   columns: {
     Active: '.status.activePod',
     Version: '.status.version',
@@ -64,7 +64,7 @@ export const USERS: CustomKind<User> = {
   description: 'A login on a MercurioBroker.',
   spec: userSpec.describe('Who the user is.'),
   status: userStatus,
-  nameRules: { 'size(self.metadata.name) <= 240': 'the name must have at most 240 characters' },
+  name: z.string().max(240),
   columns: { Broker: '.spec.brokerRef.name', Secret: '.status.secret' },
 };
 
@@ -76,6 +76,7 @@ export const GROUPS: CustomKind<Group> = {
   description: 'Topics that some users of a MercurioBroker may read and write.',
   spec: groupSpec.describe('The members and their rights.'),
   status: groupStatus,
+  name: z.string().max(253),
   columns: { Broker: '.spec.brokerRef.name', Vhost: '.spec.vhost' },
 };
 
@@ -87,7 +88,7 @@ export const TOPOLOGIES: CustomKind<Topology> = {
   description: 'Bridges between the MercurioBrokers of a namespace, which give each one copy of a message.',
   spec: topologySpec.describe('Which brokers share which topics.'),
   status: topologyStatus,
-  nameRules: { 'size(self.metadata.name) <= 63': 'the name must have at most 63 characters' },
+  name: z.string().max(63),
   columns: { Mode: '.spec.mode', Links: '.status.links' },
 };
 

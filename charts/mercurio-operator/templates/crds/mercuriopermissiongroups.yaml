@@ -48,6 +48,12 @@ spec:
             - spec
           description: Topics that some users of a MercurioBroker may read and write.
           properties:
+            metadata:
+              type: object
+              properties:
+                name:
+                  type: string
+                  maxLength: 253
             spec:
               type: object
               required:
