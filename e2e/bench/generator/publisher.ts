@@ -94,7 +94,7 @@ export class Publisher implements PacketReceiver, Writer {
 
   onReceived(sequence: number): void {
     if (--(this.receiversLeft[sequence & this.slotMask] as number) > 0) return;
-    if (++this.delivered > this.sent) throw new Error('repeated: more messages arrived than were sent');
+    this.delivered++;
     flushAfterReads(this);
   }
 

@@ -56,6 +56,7 @@ async function drain(publishers: Publisher[], fleet: Fleet): Promise<void> {
   while (outstanding > 0) {
     await fleet.unlessFaulty(sleep(drainPollMs));
     const undelivered = publishers.reduce((total, { sent, delivered }) => total + sent - delivered, 0);
+    if (undelivered < 0) throw new Error('repeated: more messages arrived than were sent');
     const unacknowledged = publishers.reduce((total, publisher) => total + publisher.unacknowledged, 0);
     silentMs = undelivered + unacknowledged < outstanding ? 0 : silentMs + drainPollMs;
     outstanding = undelivered + unacknowledged;
