@@ -29,10 +29,14 @@ const DIGESTS = new Map<string, string | null>([
   ['2.16.840.1.101.3.4.2.3', 'sha512'],
 ]);
 
+const MAX_LENGTH_BYTES = 4;
 const TAG = { integer: 0x02, utcTime: 0x17, generalizedTime: 0x18, sequence: 0x30, extensions: 0xa0 };
 
 function headerBytes(element: Buffer, at = 0): number {
-  const first = element.readUInt8(at + 1);
+  const first = element[at + 1];
+  if (first === undefined || at + 2 + Math.max(first - 0x80, 0) > element.length)
+    throw new Error('it is cut short');
+  if (first === 0x80 || first > 0x80 + MAX_LENGTH_BYTES) throw new Error('it is not in DER form');
   return first < 0x80 ? 2 : 2 + first - 0x80;
 }
 
@@ -97,8 +101,8 @@ function signatureCheck(signed: Buffer, algorithmId: Buffer, bits: Buffer): Crl[
 
 function serialOf(entry: Buffer): bigint {
   const [integer] = members(entry);
-  if (integer?.[0] !== TAG.integer) throw new Error('an entry has no serial number');
-  const hex = integer.toString('hex', headerBytes(integer));
+  const hex = integer?.[0] === TAG.integer ? integer.toString('hex', headerBytes(integer)) : '';
+  if (hex === '') throw new Error('an entry has no serial number');
   return BigInt.asIntN(hex.length * 4, BigInt(`0x${hex}`));
 }
 

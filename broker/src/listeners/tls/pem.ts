@@ -14,7 +14,9 @@ export function toPem(label: string, der: Buffer): string {
 /** Parses each block of a file whose label ends in `kind`, such as `CERTIFICATE`. There must be one at least. */
 export function readPem<T>(file: string, kind: string, parse: (block: PemBlock) => T): T[] {
   const parsed: T[] = [];
-  for (const section of readText(file).split('-----BEGIN ').slice(1)) {
+  // Base64 decoding skips a `#`, so a certificate that was commented out would still be trusted.
+  const text = readText(file).replace(/^[ \t]*#.*/gm, '');
+  for (const section of text.split('-----BEGIN ').slice(1)) {
     const [label = ''] = section.split('-----', 1);
     if (!label.endsWith(kind)) continue;
     try {
@@ -32,6 +34,8 @@ export function readPem<T>(file: string, kind: string, parse: (block: PemBlock) 
       });
     }
   }
+  const ends = text.match(/-----END [A-Z\d ]*-----/g)?.filter((line) => line.endsWith(`${kind}-----`)) ?? [];
+  if (ends.length > parsed.length) throw new ConfigError({ file }, `one ${kind} has no BEGIN line`);
   if (parsed.length === 0) throw new ConfigError({ file }, `holds no ${kind} in PEM form`);
   return parsed;
 }
