@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { IPubackPacket } from 'mqtt-packet';
 import { expect, test } from 'vitest';
 import { freePort, startBroker, until } from '../support/index.js';
-import { countRows, describeBackends, lasting } from './databases.js';
+import { countRows, describeBackends, lasting, leaveSession } from './databases.js';
 
 const EVERY_BYTE = Buffer.from(Array.from({ length: 256 }, (_, byte) => byte));
 
@@ -237,6 +238,28 @@ describeBackends('what outlasts a kill', (newDatabase) => {
     ]) {
       expect(await countRows(database, table), table).toBe(0);
     }
+  });
+
+  test('all that filled max_memory_bytes, even if that is lower at the next start', async () => {
+    const limits = { max_memory_bytes: 4_000_000, max_queued_messages: 100_000 };
+    const { broker, database } = await start(limits);
+    await leaveSession(broker);
+    const publisher = await broker.connect();
+    const payloads = Array.from({ length: 15_000 }, (_, index) => String(index));
+    const packets = payloads.map((text) => publisher.publishPacket('t', text, { qos: 1 }));
+    for (let index = 0; index < 500; index++)
+      publisher.send(publisher.publishPacket(`r/${index}`, 'x', { retain: true }));
+    publisher.send(...packets);
+    await until(() => publisher.inbox.length === packets.length);
+    const accepted = payloads.filter((_, index) => !(publisher.inbox[index] as IPubackPacket).reasonCode);
+    expect(accepted.length).toBeLessThan(payloads.length);
+
+    broker.writeConfig({ storage: database.storage, server: { ...limits, max_memory_bytes: 2_000_000 } });
+    await broker.restart('SIGKILL');
+
+    expect(await broker.metric('memory_used_bytes')).toBeGreaterThan(3_000_000);
+    expect(await broker.metric('retained_messages')).toBe(500);
+    expect(await (await broker.connect(lasting('away'))).receivePayloads(accepted.length)).toEqual(accepted);
   });
 
   test('everything but a damaged row, which is reported and left in place', async () => {

@@ -4,6 +4,7 @@ import { Shell } from '../shell.js';
 import { VERSION } from '../version.js';
 import { addAccessCommands } from './access-commands.js';
 import type { Signals } from './signals.js';
+import { addStorageCommands } from './storage-commands.js';
 
 interface Address {
   readonly host: string;
@@ -57,5 +58,5 @@ export function buildProgram(signals: Signals): Command {
     .option('--check', 'load the configuration and the files it names, then exit')
     .version(`mercuriod ${VERSION}`, '-V, --version', 'print the version')
     .action((options: Options) => runBroker(options, signals));
-  return addAccessCommands(program);
+  return addStorageCommands(addAccessCommands(program));
 }

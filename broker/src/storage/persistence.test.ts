@@ -51,6 +51,7 @@ async function open(path: string, faults: Fault[] = []) {
       if (fault === 'answer lost') throw new Error(fault);
       return outcome;
     },
+    load: () => Promise.reject(new Error('not used')),
     onReturn() {},
     close: async () => file.close(),
   };
@@ -184,7 +185,11 @@ test('whatever clients and the database do, a restore gives what was in memory',
           }),
         answer: () => [client.answer(), client.answer()],
         put: () =>
-          void running.persistence.documents.put('kind', `\0${topic}`, isRare ? undefined : `\ud800${index}`),
+          void running.persistence.documents.put(
+            'kind',
+            `\0${topic}`,
+            isRare ? undefined : `${['\ud800', '"', '😀'][qos]}${index}`,
+          ),
         turn: () => nextTurn(),
         settle: () => running.persistence.settle(),
         restart: () => isRare && restart(),

@@ -146,10 +146,19 @@ export interface DocumentRecord {
   storeId: number;
 }
 
+/** As it is where a text column can hold it and it is no JSON string itself; otherwise as a JSON string. */
+function quoteIfNeeded(text: string): string {
+  return /^"|[\0\p{Surrogate}]/u.test(text) ? JSON.stringify(text) : text;
+}
+
+function unquote(text: string): string {
+  return text.startsWith('"') ? JSON.parse(text) : text;
+}
+
 export function documentRow({ storeId, kind, key, value }: DocumentRecord): Rows['documents'] {
-  return [storeId, kind, JSON.stringify(key), JSON.stringify(value)];
+  return [storeId, kind, quoteIfNeeded(key), quoteIfNeeded(value)];
 }
 
 export function parseDocument([storeId, kind, key, value]: Rows['documents']): DocumentRecord {
-  return { storeId, kind, key: JSON.parse(key), value: JSON.parse(value) };
+  return { storeId, kind, key: unquote(key), value: unquote(value) };
 }

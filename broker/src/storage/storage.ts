@@ -7,7 +7,8 @@ import type { Store } from './store.js';
 /** Takes the database for this broker. A standby waits for its turn. `onTaken` comes before any reading. */
 export type TakeStorage = (onTaken: () => void) => Promise<Persistence>;
 
-async function loadBackend(
+/** Gives the function that takes the database. */
+export async function loadBackend(
   settings: StorageSettings,
   status: StorageStatus,
   log: Log,

@@ -1,4 +1,4 @@
-import type { RowChanges, Rows, Table } from './tables.js';
+import type { Row, RowChanges, Rows, Table } from './tables.js';
 
 /** The one row of `mercurio_state`: who took the database last, and how far that broker has written. */
 export interface State {
@@ -37,10 +37,18 @@ export interface Store {
   read<Name extends Table>(table: Name, take: (row: Rows[Name]) => void): Promise<void>;
   /** One transaction. After a rejection it may have been applied or not, and is safe to repeat. */
   write(batch: Batch): Promise<Outcome>;
+  /** Writes all the pages in one transaction, outside the series of batches. After a rejection, only `close` may follow. */
+  load(pages: AsyncIterable<RowChanges>): Promise<void>;
   /** The listener is called when the database is back after an outage, possibly with older contents. */
   onReturn(listener: () => void): void;
   close(): Promise<void>;
 }
+
+/** A promise asks that no more rows be fetched until it settles. */
+export type TakeRow = (row: Row) => Promise<unknown> | undefined;
+
+/** Gives a table's rows in the order of their ids, all tables as of one moment. It lasts as long as its thread. */
+export type Snapshot = (table: Table, take: TakeRow) => Promise<void>;
 
 /** A database that no retry will make usable. */
 export class UnusableDatabaseError extends Error {
@@ -66,6 +74,12 @@ export function migrationsFrom(version: number, migrations: readonly string[]): 
   throw new UnusableDatabaseError(
     `its schema has version ${version}, and this release of Mercurio knows only up to ${migrations.length}`,
   );
+}
+
+/** For a reader that may not migrate. */
+export function checkReadable(version: number, migrations: readonly string[]): void {
+  if (migrationsFrom(version, migrations).length === 0) return;
+  throw new UnusableDatabaseError('no broker of this release has used it yet');
 }
 
 function isSameTakeover(first: State, second: State): boolean {

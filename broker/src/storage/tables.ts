@@ -9,7 +9,7 @@ export const MAX_BINARY_STRING_BYTES = 4096;
 
 /** What every backend stores. Flags are 0 or 1, and times are Unix milliseconds. */
 export interface Rows {
-  documents: [id: number, kind: string, keyJson: string, valueJson: string];
+  documents: [id: number, kind: string, key: string, value: string];
   publishers: [id: number, principalJson: string];
   messages: [
     id: number,

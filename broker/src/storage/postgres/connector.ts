@@ -55,11 +55,11 @@ export class Connector {
   /** Of the last attempt. */
   address = '';
   private readonly settings: StorageSettings;
-  private readonly log: Log;
+  private readonly log: Log | undefined;
   private wasTlsDeclined = false;
   private lastReport = '';
 
-  constructor(settings: StorageSettings, log: Log) {
+  constructor(settings: StorageSettings, log: Log | undefined) {
     this.settings = settings;
     this.log = log;
   }
@@ -122,7 +122,8 @@ export class Connector {
     const encrypted = tls !== undefined && !this.wasTlsDeclined;
     if (this.lastReport === `${encrypted} ${address}`) return;
     this.lastReport = `${encrypted} ${address}`;
-    this.log.info({ address, encrypted }, 'connected to PostgreSQL');
-    if (!encrypted && !isLocal) this.log.warn({ address }, 'the connection to another host is not encrypted');
+    this.log?.info({ address, encrypted }, 'connected to PostgreSQL');
+    if (!encrypted && !isLocal)
+      this.log?.warn({ address }, 'the connection to another host is not encrypted');
   }
 }

@@ -1,6 +1,14 @@
-import pg, { type ClientBase, type QueryArrayConfig, type QueryConfig } from 'pg';
-import { type Batch, judge, type Outcome, type State } from '../store.js';
-import { COLUMNS, type Row, TABLES, type Table, toBinary, type Value } from '../tables.js';
+import pg, { type Client, type ClientBase, type QueryArrayConfig, type QueryConfig } from 'pg';
+import {
+  type Batch,
+  isSuperseded,
+  judge,
+  type Outcome,
+  type State,
+  SUPERSEDED,
+  type TakeRow,
+} from '../store.js';
+import { COLUMNS, type Row, type RowChanges, TABLES, type Table, toBinary, type Value } from '../tables.js';
 import { binaryArray, SQL_TYPES } from './arrays.js';
 import { lockState, writeState } from './schema.js';
 
@@ -19,7 +27,7 @@ type Part =
 const preparedNames = new Map<string, string>();
 
 /** Groups a batch's changes into statements of bounded size. Nearly every batch is one. */
-function split({ changes }: Batch): Part[][] {
+function split(changes: RowChanges): Part[][] {
   let parts: Part[] = [];
   const statements = [parts];
   let bytes = 0;
@@ -76,7 +84,7 @@ function statement(fence: string, values: unknown[], parts: readonly Part[]): Qu
 
 /** An ordinary batch takes one round trip, so no transaction stays open for a broker that freezes. */
 export async function writeBatch(client: ClientBase, batch: Batch, ours: State): Promise<Outcome> {
-  const statements = split(batch);
+  const statements = split(batch.changes);
   if (statements.length === 1 && !batch.replacesAll) {
     const values = [ours.database_id, ours.epoch, ours.taken_at_ms, batch.number, batch.lastId];
     if ((await client.query(statement(FENCE, values, statements.flat()))).rowCount === 1) return 'committed';
@@ -95,8 +103,22 @@ export async function writeBatch(client: ClientBase, batch: Batch, ours: State):
   return isWritten ? 'committed' : verdict;
 }
 
+export async function loadPages(
+  client: ClientBase,
+  pages: AsyncIterable<RowChanges>,
+  ours: State,
+): Promise<void> {
+  await client.query('SET idle_in_transaction_session_timeout = 0; BEGIN');
+  if (isSuperseded(ours, await lockState(client))) throw new Error(SUPERSEDED);
+  for await (const changes of pages) {
+    for (const parts of split(changes)) await client.query(statement('SELECT 1', [], parts));
+  }
+  await client.query('COMMIT');
+}
+
 /** Hands on each row as it comes off the socket. */
-export function readTable(client: ClientBase, table: Table, take: (row: Row) => void): Promise<void> {
+export function readTable(client: ClientBase, table: Table, take: TakeRow): Promise<void> {
+  const { stream } = (client as Client).connection;
   const bytesColumn = Object.values(COLUMNS[table]).indexOf('bytes');
   // In hexadecimal, the largest payload would be longer than a string may be.
   const columns = Object.entries(COLUMNS[table]).map(([name, type]) =>
@@ -110,7 +132,10 @@ export function readTable(client: ClientBase, table: Table, take: (row: Row) => 
     const query = new pg.Query<Value[]>(config);
     query.on('row', (row: Value[]) => {
       if (bytesColumn >= 0) row[bytesColumn] = toBinary(Buffer.from(row[bytesColumn] as string, 'base64'));
-      take(row as Row);
+      const congestion = take(row as Row);
+      if (congestion === undefined) return;
+      stream.pause();
+      congestion.then(() => stream.resume(), reject);
     });
     query.on('error', reject).on('end', () => resolve());
     client.query(query);

@@ -12,14 +12,14 @@ import {
   SUPERSEDED,
   UnusableDatabaseError,
 } from '../store.js';
-import type { Row, Rows, Table } from '../tables.js';
+import type { RowChanges, Rows, Table } from '../tables.js';
 import { Connector, explain, within } from './connector.js';
 import { type Context, leaseMs, POLL_MS, winLock } from './contest.js';
 import { Link } from './link.js';
 import type { LockConnection } from './lock.js';
 import { checkOwner, ForeignDatabaseError } from './owner.js';
 import { lockState, migrate, writeState } from './schema.js';
-import { readTable, writeBatch } from './statements.js';
+import { loadPages, readTable, writeBatch } from './statements.js';
 import { readTarget } from './target.js';
 
 /** A write that gets no answer in this time is tried on a new connection, with twice the time. */
@@ -100,7 +100,11 @@ class PostgresStore implements Store {
   }
 
   read<Name extends Table>(table: Name, take: (row: Rows[Name]) => void): Promise<void> {
-    return this.firstLink.use((client) => readTable(client, table, take as (row: Row) => void));
+    return this.firstLink.use((client) => readTable(client, table, (row) => void take(row as Rows[Name])));
+  }
+
+  load(pages: AsyncIterable<RowChanges>): Promise<void> {
+    return this.firstLink.use((client) => loadPages(client, pages, this.taken));
   }
 
   async write(batch: Batch): Promise<Outcome> {

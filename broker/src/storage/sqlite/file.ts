@@ -4,6 +4,7 @@ import {
   type Binary,
   COLUMNS,
   type Row,
+  type RowChanges,
   TABLES,
   type Table,
   type TableChanges,
@@ -87,6 +88,16 @@ export class SqliteFile {
 
   page(table: Table, afterId: number): Row[] {
     return this.tables[table].page(afterId);
+  }
+
+  /** Adds to a transaction that only `commitLoad` commits. */
+  load(changes: RowChanges): void {
+    if (!this.database.inTransaction) this.database.exec('BEGIN IMMEDIATE');
+    for (const table of TABLES) this.tables[table].apply(changes[table]);
+  }
+
+  commitLoad(): void {
+    this.database.exec('COMMIT');
   }
 
   close(): void {

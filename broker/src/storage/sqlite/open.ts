@@ -21,15 +21,19 @@ function lock(path: string): Database {
   }
 }
 
+/** 0 for a file with nothing in it. */
+export function readVersion(database: Database): number {
+  const owner = database.pragma('application_id', { simple: true });
+  if (owner === 0 && database.prepare('SELECT 1 FROM sqlite_schema').get() === undefined) return 0;
+  if (owner !== APPLICATION_ID) throw new Error('it is the database of another program');
+  return database.pragma('user_version', { simple: true }) as number;
+}
+
 /** Gives the migrations that the file needs, without writing to it. */
 function inspect(path: string): readonly string[] {
   const database = new Sqlite(path, { readonly: true });
   try {
-    const owner = database.pragma('application_id', { simple: true });
-    const isBlank = owner === 0 && database.prepare('SELECT 1 FROM sqlite_schema').get() === undefined;
-    if (isBlank) return MIGRATIONS;
-    if (owner !== APPLICATION_ID) throw new Error('it is the database of another program');
-    const due = migrationsFrom(database.pragma('user_version', { simple: true }) as number, MIGRATIONS);
+    const due = migrationsFrom(readVersion(database), MIGRATIONS);
     const finding = database.pragma('quick_check(1)', { simple: true });
     if (finding !== 'ok') throw new Error(`it is damaged: ${String(finding).replaceAll('\n', ' ')}`);
     return due;

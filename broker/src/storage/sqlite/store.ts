@@ -1,56 +1,22 @@
-import { Worker } from 'node:worker_threads';
 import { type Batch, type Outcome, type State, type Store, UnusableDatabaseError } from '../store.js';
-import type { Rows, Table } from '../tables.js';
-import type { Answer, Calls } from './worker.js';
-
-/** The thread that owns the file. It answers calls in order. */
-class Thread {
-  readonly ended: Promise<string>;
-  private readonly worker = new Worker(new URL('./worker.js', import.meta.url));
-  private readonly waiting: ((answer: Answer) => void)[] = [];
-  private failure: string | undefined;
-
-  constructor() {
-    this.worker.on('message', (answer: Answer) => this.waiting.shift()?.(answer));
-    this.ended = new Promise((resolve) => {
-      this.worker.once('error', ({ message }: Error) => {
-        this.failure = `the SQLite thread failed: ${message}`;
-        for (const settle of this.waiting.splice(0)) settle({ failure: this.failure });
-        resolve(this.failure);
-      });
-    });
-  }
-
-  async call<Name extends keyof Calls>(
-    name: Name,
-    ...parameters: Parameters<Calls[Name]>
-  ): Promise<ReturnType<Calls[Name]>> {
-    if (this.failure !== undefined) throw new Error(this.failure);
-    this.worker.postMessage([name, parameters]);
-    const answer = await new Promise<Answer>((resolve) => this.waiting.push(resolve));
-    if ('failure' in answer) throw new Error(answer.failure);
-    return answer.value as ReturnType<Calls[Name]>;
-  }
-
-  async end(): Promise<void> {
-    await this.worker.terminate();
-  }
-}
+import type { RowChanges, Rows, Table } from '../tables.js';
+import { Thread } from '../thread.js';
+import type { Calls } from './worker.js';
 
 export class SqliteStore implements Store {
   readonly taken: State;
   readonly lost: Promise<string>;
   readonly leaseEndsAtMs = Infinity;
-  private readonly thread: Thread;
+  private readonly thread: Thread<Calls>;
 
-  private constructor(thread: Thread, taken: State) {
+  private constructor(thread: Thread<Calls>, taken: State) {
     this.thread = thread;
     this.taken = taken;
-    this.lost = thread.ended;
+    this.lost = thread.failed;
   }
 
   static async take(path: string): Promise<SqliteStore> {
-    const thread = new Thread();
+    const thread = new Thread<Calls>(new URL('./worker.js', import.meta.url));
     try {
       return new SqliteStore(thread, await thread.call('open', path));
     } catch (cause) {
@@ -73,6 +39,11 @@ export class SqliteStore implements Store {
 
   write(batch: Batch): Promise<Outcome> {
     return this.thread.call('write', batch);
+  }
+
+  async load(pages: AsyncIterable<RowChanges>): Promise<void> {
+    for await (const changes of pages) await this.thread.call('load', changes);
+    await this.thread.call('commitLoad');
   }
 
   /** An open file never goes away. */
