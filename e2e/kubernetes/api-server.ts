@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import type { IncomingMessage } from 'node:http';
+import { type IncomingMessage, STATUS_CODES } from 'node:http';
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
@@ -61,7 +61,10 @@ export class MockApiServer {
     this.requests.push(request);
     await this.before(request);
     request.status = this.apply(request, body, incoming.headers['content-type']);
-    return [request.status, request.status === 200 ? { metadata: this.pods.get(pod) } : { kind: 'Status' }];
+    return [
+      request.status,
+      request.status === 200 ? { metadata: this.pods.get(pod) } : { message: STATUS_CODES[request.status] },
+    ];
   }
 
   private apply({ method, pod, token }: Request, body: string, type: string | undefined): number {

@@ -1,5 +1,6 @@
 import { isIPv6 } from 'node:net';
 import { join } from 'node:path';
+import { parse } from 'jsonc-parser';
 import { HttpClient } from '../access/http/client.js';
 import { readText } from '../config/read-text.js';
 
@@ -90,6 +91,7 @@ export class PodApi implements Pods {
       });
     if (status === NOT_FOUND || status === CONFLICT) return undefined;
     if (status === 200) return JSON.parse(body.toString());
-    throw new Error(`the API server answered ${status}: ${body.toString('utf8', 0, 500).trim()}`);
+    // This parser does not throw at a proxy's error page.
+    throw new Error(`the API server answered ${status}: ${parse(body.toString())?.message ?? 'no message'}`);
   }
 }
