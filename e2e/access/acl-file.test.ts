@@ -131,3 +131,10 @@ test('a revocation stops live messages, the backlog, wills and retained messages
     't/kept',
   ]);
 });
+
+test('combining accents are reported by line, and do not open what a denial looks like', async () => {
+  const files = { acl: 'topic #\ntopic deny cafe\u0301' };
+  const own = await startBroker({ auth: { acl_file: 'acl' } }, { files });
+  expect(await own.waitForLog(/combining character/)).toMatchObject({ level: 'warn', line: 2 });
+  expect(await (await own.connect()).publish('caf\u00e9', '', QOS1)).toBe(NOT_AUTHORIZED);
+});

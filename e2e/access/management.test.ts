@@ -153,7 +153,7 @@ test("LavinMQ's hashes log in, and an export rebuilds the same state elsewhere",
   await api.post('/definitions', definitions);
   await api.post('/definitions/moved', { mqtt_permissions: [{ name: 'extra', members: ['md5'] }] });
   expect(await api.get('/definitions/moved')).toMatchObject({
-    mqtt_permissions: [{ name: 'default' }, { name: 'extra' }],
+    mqtt_permissions: [{ name: 'extra', vhost: 'moved' }],
   });
   expect(await api.get('/users/md5/permissions')).toEqual([{ user: 'md5', vhost: 'moved', ...ENTRY }]);
 

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { ConfigError } from '../config/error.js';
+import { readText } from '../config/read-text.js';
 import type { RegisterReloadable } from '../reload/reloadable.js';
 import type { Log } from '../session/log.js';
 
@@ -55,6 +56,21 @@ export function* linesOf(text: string): Generator<[number: number, line: string]
   for (const [index, line] of text.split(/\r\n|\r|\n/).entries()) {
     if (line.trim() !== '') yield [index + 1, line.trim()];
   }
+}
+
+/** MQTT compares bytes, so `e` with a combining accent is not `é`, though the two look alike. */
+export function warnOfCombiningAccents(file: string, text: string, log: Log): string {
+  if (text === text.normalize()) return text;
+  const [line] = [...linesOf(text)].find(([, each]) => each !== each.normalize()) ?? [];
+  log.warn(
+    { file, line },
+    'an accent is a combining character, so it does not match the usual single one (NFC)',
+  );
+  return text;
+}
+
+export function readAccessFile(file: string, log: Log): string {
+  return warnOfCombiningAccents(file, readText(file), log);
 }
 
 /** Runs a step of loading a file, and blames the file if it throws. */

@@ -1,7 +1,6 @@
-import { readText } from '../config/read-text.js';
 import type { AuthSettings } from '../config/sections/auth.js';
 import type { DynamicSecurity } from './dynsec/dynamic-security.js';
-import { type FileContext, loadReloadable } from './files.js';
+import { type FileContext, loadReloadable, readAccessFile } from './files.js';
 import type { HttpAuth } from './http/http-auth.js';
 import type { TokenLogin } from './jwt/token-login.js';
 import type { Directory } from './passwords/directory.js';
@@ -33,14 +32,19 @@ async function loadPasswordFile(file: string, context: FileContext): Promise<Dir
     context,
     'password-file',
     [file],
-    () => new PasswordFile(file, readText(file)),
+    () => new PasswordFile(file, readAccessFile(file, context.log)),
   );
   return { find: (username) => users.value.find(username), hashes: () => users.value.hashes() };
 }
 
 async function loadAclFile(file: string, context: FileContext): Promise<TopicAuthority> {
   const { AclFile } = await import('./topics/acl-file.js');
-  const rules = loadReloadable(context, 'acl-file', [file], () => new AclFile(file, readText(file)));
+  const rules = loadReloadable(
+    context,
+    'acl-file',
+    [file],
+    () => new AclFile(file, readAccessFile(file, context.log)),
+  );
   return {
     decide: (principal, action, topic) => rules.value.decide(principal, action, topic),
     refusesForbiddenWill: rules.value.refusesForbiddenWill,

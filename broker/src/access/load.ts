@@ -24,7 +24,7 @@ async function loadDefinitions(file: string | undefined, context: FileContext): 
   if (file === undefined) return { value: new Layer() };
   const { definitionFiles, readDefinitions } = await import('./groups/definitions-file.js');
   const paths = (): string[] => [...new Set([file, ...definitionFiles(file)])];
-  return loadReloadable(context, 'definitions-file', paths, () => readDefinitions(file));
+  return loadReloadable(context, 'definitions-file', paths, () => readDefinitions(file, context.log));
 }
 
 export async function loadAccess(config: Config, options: LoadOptions): Promise<LoadedAccess> {

@@ -5,7 +5,7 @@ import { AdminError, type CommandTable } from '../../admin/command.js';
 import { formatResponses, type Response, runEnvelope } from '../../admin/envelope.js';
 import { readText } from '../../config/read-text.js';
 import type { ControlRequest, Principal } from '../../session/access.js';
-import type { FileContext } from '../files.js';
+import { type FileContext, warnOfCombiningAccents } from '../files.js';
 import { JsonFile } from '../json-file.js';
 import { type Account, type Directory, hashesOf } from '../passwords/directory.js';
 import type { Action, Decision, TopicAuthority } from '../topics/authority.js';
@@ -136,7 +136,7 @@ export class DynamicSecurity implements Directory, TopicAuthority {
   }
 
   private parse(text: string): State {
-    return parseState(new JsonFile(this.file, text), {
+    return parseState(new JsonFile(this.file, warnOfCombiningAccents(this.file, text, this.context.log)), {
       danglingName: (what) =>
         this.context.log.warn({ file: this.file, what }, 'ignoring a name that is not defined'),
       unknownHash: (_username, fault) => {

@@ -180,3 +180,22 @@ test('a pattern that many groups share serves just their members, as they change
   });
   await fc.assert(property, { seed: 1, numRuns: 40 });
 });
+
+test('an import of a locked vhost locks it, unless its groups were changed here', async () => {
+  const { catalog, operations } = open();
+  await operations.putVhost('changed');
+  await operations.putGroup('changed', 'own');
+  const vhosts = ['/', 'changed', 'new'];
+  await importDefinitions(
+    catalog,
+    definitionsSchema.parse({
+      vhosts: vhosts.map((name) => ({ name })),
+      mqtt_permissions: [{ name: 'g', vhost: '/' }],
+    }),
+  );
+  expect(vhosts.map((vhost) => catalog.groups(vhost).map(({ name }) => name))).toEqual([
+    ['g'],
+    ['default', 'own'],
+    [],
+  ]);
+});

@@ -42,9 +42,6 @@ export function entriesOf(definitions: Definitions, around: Surroundings): Entry
       return { kind: 'user', key: [user.name], value: userOf(user, hash) };
     }),
     ...newVhosts.map((vhost): Entry => ({ kind: 'vhost', key: [vhost], value: true })),
-    ...(groups ? newVhosts : []).map(
-      (vhost): Entry => ({ kind: 'no-default-group', key: [vhost], value: true }),
-    ),
     ...permissions.map(
       ({ user, vhost, ...value }): Entry => ({ kind: 'permission', key: [vhost, user], value }),
     ),

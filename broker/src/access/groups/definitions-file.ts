@@ -4,7 +4,8 @@ import { gunzipSync } from 'node:zlib';
 import { ConfigError } from '../../config/error.js';
 import { decodeText } from '../../config/read-text.js';
 import { DEFAULT_VHOST } from '../../session/access.js';
-import { blaming, readBytes } from '../files.js';
+import type { Log } from '../../session/log.js';
+import { blaming, readBytes, warnOfCombiningAccents } from '../files.js';
 import { JsonFile } from '../json-file.js';
 import { quickHash } from '../passwords/hash.js';
 import { entriesOf } from './definition-entries.js';
@@ -25,7 +26,7 @@ export function definitionFiles(path: string): string[] {
   }
 }
 
-export function readDefinitions(path: string): Layer {
+export function readDefinitions(path: string, log: Log): Layer {
   // All are read before any is parsed, so that a swap of the directory is not seen half done.
   const contents = definitionFiles(path).map((file) => ({ file, bytes: readBytes(file) }));
   if (contents.length === 0) throw new ConfigError({ file: path }, 'holds no .json or .json.gz file');
@@ -36,7 +37,7 @@ export function readDefinitions(path: string): Layer {
       const json = file.endsWith('.gz') ? blaming(file, 'cannot unpack it', unpack) : bytes;
       room -= json.length;
       if (room < 0) throw new ConfigError({ file }, `the definitions are over ${MAX_JSON_BYTES} bytes`);
-      return new JsonFile(file, decodeText(file, json));
+      return new JsonFile(file, warnOfCombiningAccents(file, decodeText(file, json), log));
     }),
   );
 }

@@ -53,7 +53,16 @@ function outsideFile(entries: readonly Entry[], file: Layer): Entry[] {
   });
 }
 
-/** Adds and replaces, all or nothing. It deletes no user, vhost or group. */
+/** Where nobody has changed a group yet, imported ones replace `default`, which would leave every topic open. */
+function withdrawnDefaults({ stored }: Catalog, { vhosts, mqtt_permissions: groups }: Definitions): Entry[] {
+  if (groups === undefined) return [];
+  const named = new Set([...vhosts.map(({ name }) => name), ...groups.map(({ vhost }) => vhost)]);
+  return [...named]
+    .filter((vhost) => !stored.groups.has(vhost))
+    .map((vhost) => ({ kind: 'no-default-group', key: [vhost], value: true }));
+}
+
+/** Adds and replaces, all or nothing. It deletes no user, vhost or stored group. */
 export async function importDefinitions(catalog: Catalog, definitions: Definitions): Promise<void> {
   const hashes = new Map<string, string>();
   for (const { name, password } of definitions.users) {
@@ -66,8 +75,9 @@ export async function importDefinitions(catalog: Catalog, definitions: Definitio
       hashOfPassword: (name) => hashes.get(name),
       fault: (path, problem) => new AdminError('invalidArgument', `${z.core.toDotPath(path)}: ${problem}`),
     });
-    return outsideFile(entries, catalog.file).flatMap((entry) =>
+    const changes = outsideFile(entries, catalog.file).flatMap((entry) =>
       entry.kind === 'group' ? [...groupRemoval(catalog, ...entry.key), entry] : [entry],
     );
+    return [...withdrawnDefaults(catalog, definitions), ...changes];
   });
 }

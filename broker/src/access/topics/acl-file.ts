@@ -46,7 +46,11 @@ export class AclFile implements TopicAuthority {
         continue;
       }
       const rule = parseRule(file, number, line);
-      (line.startsWith('pattern') ? patterns : block).push(rule);
+      const rules = line.startsWith('pattern') ? patterns : block;
+      rules.push(rule);
+      // A denial typed with combining accents must still stop the topic that it looks like.
+      const filter = rule.filter.normalize();
+      if (!rule.allowed && filter !== rule.filter) rules.push({ ...rule, filter });
       if (!rule.allowed) this.deepestDenial = Math.max(this.deepestDenial, rule.filter.split('/').length);
     }
     for (const [user, rules] of blocks) this.users.set(user, blockOf(rules));
