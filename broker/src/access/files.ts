@@ -27,7 +27,6 @@ export function loadReloadable<T>(
   paths: readonly string[] | (() => readonly string[]),
   load: () => T,
 ): Current<T> {
-  const current = { value: load() };
   const reload = (): void => {
     current.value = load();
     context.reloaded();
@@ -40,6 +39,7 @@ export function loadReloadable<T>(
     },
   };
   if (reloadable.paths.length > 0) context.registerReloadable(reloadable);
+  const current = { value: load() };
   return current;
 }
 

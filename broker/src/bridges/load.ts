@@ -34,8 +34,10 @@ export class Bridges {
     this.config = config;
     this.options = options;
     this.log = logs('bridges');
-    this.adopt(config.bridges);
-    if (configFiles === undefined) return;
+    if (configFiles === undefined) {
+      this.adopt(config.bridges);
+      return;
+    }
     registerReloadable({
       item: 'bridges',
       get paths(): readonly string[] {
@@ -43,6 +45,8 @@ export class Bridges {
       },
       reload: (): void => this.reload(configFiles.read()),
     });
+    // `config` was read before that registration, and its files may have changed since.
+    this.adopt(configFiles.read().bridges);
   }
 
   /** Empty while the broker is not serving. */

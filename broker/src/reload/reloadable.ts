@@ -7,5 +7,8 @@ export interface Reloadable {
   reload(): void | Promise<void>;
 }
 
-/** Adds an item to the one reload path. The result takes it out again. */
+/**
+ * Adds an item to the one reload path. The result takes it out again. What the files hold at this call
+ * counts as loaded, so call it before reading them, or a change in between is never noticed.
+ */
 export type RegisterReloadable = (reloadable: Reloadable) => () => void;

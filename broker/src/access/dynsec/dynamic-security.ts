@@ -50,10 +50,10 @@ export class DynamicSecurity implements Directory, TopicAuthority {
   constructor(file: string, context: FileContext) {
     this.file = file;
     this.context = context;
-    this.text = readText(file);
-    this.state = this.parse(this.text);
     const reload = (): Promise<void> => this.turns.run(() => this.reread());
     context.registerReloadable({ item: 'dynamic-security', paths: [file], reload });
+    this.text = readText(file);
+    this.state = this.parse(this.text);
   }
 
   find(username: string): Account | undefined {

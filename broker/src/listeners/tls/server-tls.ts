@@ -83,7 +83,6 @@ export class ServerTls extends EventEmitter<{ reloaded: [] }> {
       }
       return files;
     };
-    const tls = new ServerTls(settings, await read());
     const { cert_path, key_path, ca_path, crl_path } = settings;
     context.registerReloadable({
       item: 'tls',
@@ -93,6 +92,7 @@ export class ServerTls extends EventEmitter<{ reloaded: [] }> {
         tls.emit('reloaded');
       },
     });
+    const tls = new ServerTls(settings, await read());
     if (context.metrics) await reportExpiries(context.metrics, () => tls.files.expiries);
     return tls;
   }
