@@ -1,35 +1,10 @@
-import {
-  lstatSync,
-  mkdirSync,
-  readdirSync,
-  readlinkSync,
-  renameSync,
-  rmSync,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { SignJWT } from 'jose';
 import { expect, test } from 'vitest';
-import { freePort, runMercuriod, startBroker, tempDir, unique, until } from '../support/index.js';
+import { freePort, runMercuriod, startBroker, tempDir, until } from '../support/index.js';
+import { project } from '../support/secrets.js';
 import { ADMINISTRATIVE, as, loginCode, NOT_AUTHORIZED, passwordFile, pbkdf2Hash } from './support.js';
-
-/** Updates a directory as the kubelet updates a Secret's volume. */
-function project(dir: string, files: Record<string, string | Buffer>): void {
-  const [version, data] = [unique('..'), join(dir, '..data')];
-  const old = lstatSync(data, { throwIfNoEntry: false }) && readlinkSync(data);
-  mkdirSync(join(dir, version));
-  for (const [name, content] of Object.entries(files))
-    writeFileSync(join(dir, version, name), content, { mode: 0o440 });
-  symlinkSync(version, `${data}_tmp`);
-  renameSync(`${data}_tmp`, data);
-  const linked = readdirSync(dir).filter((name) => !name.startsWith('..'));
-  for (const name of Object.keys(files))
-    if (!linked.includes(name)) symlinkSync(`..data/${name}`, join(dir, name));
-  for (const name of linked) if (!(name in files)) rmSync(join(dir, name));
-  if (old) rmSync(join(dir, old), { recursive: true });
-}
 
 test("every access file follows a Secret's swap of links, with no signal", async () => {
   const dir = tempDir();

@@ -1,5 +1,6 @@
 import { stringify } from 'smol-toml';
 import { expect, test } from 'vitest';
+import { as, passwordFile } from '../access/support.js';
 import { Authority, SERVER_TLS, serverFiles } from '../support/certificates.js';
 import { freePort, prepareBroker, RawClient, runMercuriod, startBroker } from '../support/index.js';
 import {
@@ -71,6 +72,25 @@ test('a file added to include_dir starts a bridge, and a changed password_file i
   expect([String(first.hello.password), first.closed]).toEqual([' old pä ', false]);
   first.drop();
   expect(String((await remote.next()).hello.password)).toBe('new');
+});
+
+test('Mosquitto bridges in past an ACL that lets it write its state', async () => {
+  const acl = 'user site\ntopic t/#\ntopic write $SYS/broker/connection/site/state\n';
+  const auth = { enabled: true, password_file: 'passwd', acl_file: 'acl' };
+  const hub = await startBroker({ auth }, { files: { passwd: passwordFile('site'), acl } });
+  const here = await hub.connect(as('site'));
+  await here.subscribe('t/#', QOS1);
+  const login = ['remote_clientid site', 'remote_username site', `remote_password ${as('site').password}`];
+  const far = await startMosquitto([
+    'connection hub',
+    `address 127.0.0.1:${hub.port}`,
+    ...login,
+    'topic t/# out 1',
+  ]);
+
+  await (await clientOf(far)).publish('t/x', 'arrived', { qos: 1, retain: true });
+
+  expect(await here.receivePayloads(1)).toEqual(['arrived']);
 });
 
 test('a bridge is outside the access rules and the limits for clients', async () => {

@@ -1,8 +1,6 @@
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import { userInfo } from 'node:os';
-import { join } from 'node:path';
 import type { IConnackPacket, IConnectPacket, IPublishPacket } from 'mqtt-packet';
 import { expect, onTestFinished } from 'vitest';
 import {
@@ -17,6 +15,7 @@ import {
   until,
   type Version,
 } from '../support/index.js';
+import { startServer } from '../support/programs.js';
 
 export const QOS1 = { qos: 1 } as const;
 export const RETAINED = { qos: 1, retain: true } as const;
@@ -169,9 +168,7 @@ export async function startMosquitto(lines: string[] = [], files: Files = {}) {
   ];
   const dir = tempDir({ ...files, conf: [...head, `listener ${port} 127.0.0.1`, ...lines, ''].join('\n') });
   const start = async () => {
-    const env = { ...process.env, PATH: `${process.env.PATH}:/usr/sbin` };
-    const child = spawn('mosquitto', ['-c', join(dir, 'conf')], { cwd: dir, env, stdio: 'ignore' });
-    onTestFinished(() => void child.kill('SIGKILL'));
+    const child = startServer('mosquitto', ['-c', 'conf'], dir);
     (await until(() => RawClient.open(port))).drop();
     return child;
   };

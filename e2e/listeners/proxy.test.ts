@@ -1,9 +1,9 @@
-import { spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
 import { Duplex } from 'node:stream';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { Authority, SERVER_TLS, serverFiles } from '../support/certificates.js';
 import { freePort, sharedBroker, until } from '../support/index.js';
+import { startServer } from '../support/programs.js';
 import {
   isServed,
   logIn,
@@ -145,9 +145,7 @@ test('HAProxy passes on the address with v1 and v2, and the name of a certificat
       ),
     ].join(''),
   });
-  const env = { PATH: `${process.env.PATH}:/usr/sbin` };
-  const haproxy = spawn('haproxy', ['-db', '-f', 'haproxy.cfg'], { cwd: broker.dir, env, stdio: 'ignore' });
-  onTestFinished(() => void haproxy.kill('SIGKILL'));
+  startServer('haproxy', ['-db', '-f', 'haproxy.cfg'], broker.dir);
   const from = (port: number) => until(() => openSocket(port, { localAddress: '127.0.0.9' }));
 
   expect(await seenAs(speak(ws, await from(v1)))).toMatchObject({ address: '127.0.0.9' });

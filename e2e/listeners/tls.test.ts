@@ -1,7 +1,5 @@
-import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { createPrivateKey } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import {
   Authority,
@@ -20,8 +18,6 @@ import {
   runMercuriod,
   sharedBroker,
   startBroker,
-  until,
-  writeFiles,
 } from '../support/index.js';
 import { isServed, logIn, loginLine, openSocket, openTls, openWebSocket } from './clients.js';
 
@@ -174,40 +170,6 @@ describe('client certificates', async () => {
     expect(second.isSessionReused()).toBe(false);
     expect(await loginLine(broker, await logIn(second))).not.toHaveProperty('username');
   });
-});
-
-test('a mounted Secret is rotated with no signal and no dropped link, and a bad pair is ignored', async () => {
-  const tls = { enabled: true, cert_path: 'secret/server.crt', key_path: 'secret/server.key' };
-  const broker = await prepareBroker({ server: { tls } });
-  const secret = broker.path('secret');
-  let generation = 0;
-  const mount = (credentials: Credentials) => {
-    writeFiles(join(secret, `..${++generation}`), serverFiles(credentials));
-    symlinkSync(`..${generation}`, join(secret, '..next'));
-    renameSync(join(secret, '..next'), join(secret, '..data'));
-    rmSync(join(secret, `..${generation - 1}`), { recursive: true, force: true });
-  };
-  const isServing = async ({ cert }: Credentials) =>
-    (await openTls(broker.port, { ca })).getPeerCertificate().raw.equals(new X509Certificate(cert).raw);
-  mkdirSync(secret);
-  mount(ec);
-  for (const name of ['server.crt', 'server.key']) symlinkSync(`..data/${name}`, join(secret, name));
-  await broker.start();
-  const client = await logIn(openTls(broker.port, { ca }));
-
-  mount(rsa);
-  await until(() => isServing(rsa));
-  mount({ cert: ec.cert, key: rsa.key });
-  await broker.waitForLog(/the key does not match the certificate/);
-  expect(await isServing(rsa)).toBe(true);
-  const renewed = intermediate.issue('localhost', { lifetimeMs: 90 * DAY_MS });
-  mount(renewed);
-  await until(() => isServing(renewed));
-  expect((await broker.metric('tls_expiry_seconds', { subject: 'CN=localhost' })) / 86_400).toBeCloseTo(
-    90,
-    1,
-  );
-  await client.expectNothing();
 });
 
 const encrypted = createPrivateKey(ec.key).export({

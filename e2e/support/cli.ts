@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
+import { needProgram } from './programs.js';
 import { PATIENCE_MS } from './until.js';
 
 export const MERCURIOD = fileURLToPath(new URL('../../dist/broker/src/cli/mercuriod.js', import.meta.url));
@@ -23,6 +24,7 @@ export interface RunResult {
 
 /** Runs a program to its end. A failing exit code is a result, not an error. */
 export async function run(command: string, args: string[], options: RunOptions = {}): Promise<RunResult> {
+  if (command.startsWith('mosquitto_')) needProgram(command, 'mosquitto mosquitto-clients');
   const child = spawn(command, args, {
     cwd: options.cwd,
     env: { ...process.env, ...options.env },

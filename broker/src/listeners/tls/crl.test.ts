@@ -127,7 +127,7 @@ test('a block that has lost its first line is not passed over', () => {
 });
 
 test('a certificate that is commented out is not trusted', () => {
-  writeFileSync(file, new Authority('Retired').cert.replace(/^/gm, ' # ') + `\n${authority.cert}`);
+  writeFileSync(file, `${new Authority('Retired').cert.replace(/^/gm, ' # ')}\n${authority.cert}`);
 
   expect(readCertificates(file).map(({ subject }) => subject)).toEqual(['CN=Test Root']);
 });
