@@ -2,6 +2,7 @@ import type { LoadedAccess } from './access/load.js';
 import type { Bridges } from './bridges/load.js';
 import type { Config } from './config/schema.js';
 import type { Listeners, OpenListeners } from './listeners/listeners.js';
+import type { Plugins } from './plugins/plugins.js';
 import { DEFAULT_VHOST } from './session/access.js';
 import { Broker } from './session/broker.js';
 import type { Logs } from './session/log.js';
@@ -22,6 +23,7 @@ export interface Lasting {
   readonly access: LoadedAccess;
   readonly listeners: Listeners;
   readonly bridges: Bridges;
+  readonly plugins: Plugins | undefined;
   readonly takeStorage: TakeStorage;
   renderMetrics(): Promise<string>;
 }
@@ -38,11 +40,12 @@ function largestWindow({ server, listeners }: Config): number {
 
 /** Builds a broker from its store and opens its listeners. If that fails, nothing is left running. */
 export async function serve(lasting: Lasting, persistence: Persistence): Promise<Serving> {
-  const { config, logs, stats, figures, renderMetrics } = lasting;
+  const { config, logs, stats, figures, renderMetrics, plugins } = lasting;
   // Only a started broker tells the store what it deletes.
   let removedEarly: string[] | undefined = [];
   const access = lasting.access.start({
     documents: persistence.documents,
+    plugins: plugins?.access,
     rulesChanged: (): void => broker.rulesChanged(),
     vhostRemoved: (vhost: string): void => {
       if (removedEarly === undefined) broker.clearVhost(vhost);
@@ -50,6 +53,7 @@ export async function serve(lasting: Lasting, persistence: Persistence): Promise
     },
   });
   const broker: Broker = new Broker({ settings: config.server, tracer: lasting.tracer, logs, stats, access });
+  plugins?.attach(broker);
   let stopSysTopics: (() => void) | undefined;
   let stopBridges: (() => void) | undefined;
   let listeners: OpenListeners | undefined;
@@ -57,8 +61,11 @@ export async function serve(lasting: Lasting, persistence: Persistence): Promise
     listeners?.stopAccepting();
     stopSysTopics?.();
     stopBridges?.();
-    await broker.close(persistence.settle);
-    await Promise.all([listeners?.close(), persistence.close()]);
+    await broker.close(async () => {
+      await plugins?.finishMessages();
+      await persistence.settle();
+    });
+    await Promise.all([listeners?.close(), persistence.close(), plugins?.settle()]);
     access.stop();
   };
   try {
@@ -66,6 +73,7 @@ export async function serve(lasting: Lasting, persistence: Persistence): Promise
     access.restored();
     for (const vhost of removedEarly) broker.clearVhost(vhost);
     removedEarly = undefined;
+    plugins?.start();
     stopBridges = lasting.bridges.start(broker, persistence.documents);
     stopSysTopics = publishSysTopics(figures, config.server.sys_interval, (topic, text) =>
       broker.publish({ vhost: DEFAULT_VHOST, topic, payload: Buffer.from(text), qos: 0, retain: true }),

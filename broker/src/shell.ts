@@ -80,6 +80,14 @@ export class Shell {
     if (!checking) this.tracing = await loadTracer(config.storage.backend, logs('tracing'));
     const listeners = await prepareListeners(config, { ...shared, metrics });
     const access = await loadAccess(config, { ...shared, checking });
+    const plugins =
+      config.plugins.length === 0
+        ? undefined
+        : await (await import('./plugins/plugins.js')).Plugins.load(config, {
+            ...shared,
+            metrics,
+            addFigures: figures.add,
+          });
     const takeStorage = await loadStorage(config.storage, this.storage, logs('storage'));
     const bridges = new Bridges(config, {
       ...shared,
@@ -105,6 +113,7 @@ export class Shell {
       listeners,
       access,
       bridges,
+      plugins,
       takeStorage,
       renderMetrics: this.renderMetrics,
     };

@@ -13,6 +13,7 @@ import type { Documents } from '../session/documents.js';
 import { type Log, ThrottledLog } from '../session/log.js';
 import { AUTOMATIC, Bans } from './bans.js';
 import type { Entrance, Entrances } from './entrances.js';
+import type { AccessExtension } from './extension.js';
 import type { Gate, Timing } from './gate.js';
 import { Catalog } from './groups/catalog.js';
 import { GroupAuthority, STORED_REALM } from './groups/group-authority.js';
@@ -35,6 +36,7 @@ const BROKER_TOPIC = '$CONTROL/broker/v1';
 
 export interface StartOptions {
   readonly documents: Documents;
+  readonly plugins?: AccessExtension | undefined;
   rulesChanged(): void;
   /** The vhost's sessions and retained messages must go, or a new vhost of its name would get them. */
   vhostRemoved(vhost: string): void;
@@ -85,6 +87,7 @@ export class AccessControl implements Access {
     const { bans, catalog, passwords, warnings } = this;
     this.logins = new Logins({
       ...{ bans, catalog, passwords, warnings, timeoutMs },
+      plugins: options.plugins,
       loginFailed: (address) => this.loginFailed(address),
       storedScramSecret: () => (this.scramSecret ??= storedScramSecret(options.documents)),
     });
@@ -92,7 +95,7 @@ export class AccessControl implements Access {
     for (const { gate } of files.entrances.byListener.values()) {
       this.authorities.set(
         gate,
-        this.chain(gate, gate.usesGroups ? groups : (gate.authority ?? NO_AUTHORITY)),
+        this.chain(gate, gate.usesGroups ? groups : (gate.authority ?? options.plugins ?? NO_AUTHORITY)),
       );
     }
     catalog.useFile(files.definitions());
@@ -144,7 +147,7 @@ export class AccessControl implements Access {
       });
     } else if (request.topic === BROKER_TOPIC) {
       await (await import('../admin/broker-commands.js')).serveBrokerCommands(this, request);
-    } else return false;
+    } else return this.options.plugins?.control(request) ?? false;
     return true;
   }
 

@@ -1,5 +1,6 @@
 import { Reason } from '../mqtt/reason.js';
 import type { Awaitable, LoginRequest } from '../session/access.js';
+import type { AccessExtension } from './extension.js';
 import type { Gate } from './gate.js';
 import type { Catalog } from './groups/catalog.js';
 import { failedLogin, type Outcome, type Proof, refusal, WRONG_CREDENTIALS } from './outcome.js';
@@ -14,6 +15,7 @@ const NO_PASSWORD = Buffer.alloc(0);
 export interface Verifiers {
   readonly catalog: Catalog;
   readonly passwords: PasswordChecker;
+  readonly plugins: AccessExtension | undefined;
   storedScramSecret(): Promise<Buffer>;
 }
 
@@ -21,10 +23,12 @@ export interface Verifiers {
 export function prove(request: LoginRequest, gate: Gate, verifiers: Verifiers): Awaitable<Outcome> {
   const { username, method, peer } = request;
   const { enabled, allow_anonymous } = gate.settings;
+  let byPlugin: (() => Promise<Outcome>) | undefined;
   if (method !== undefined) {
     const isOffered =
       method === 'JWT' ? gate.tokens : (method === SCRAM || method === SCRAM_PLUS) && gate.directory;
-    if (!isOffered) {
+    if (!isOffered) byPlugin = verifiers.plugins?.methodFor(request);
+    if (!isOffered && !byPlugin) {
       return (enabled ? failedLogin : refusal)(
         Reason.badAuthenticationMethod,
         'unknown authentication method',
@@ -34,10 +38,11 @@ export function prove(request: LoginRequest, gate: Gate, verifiers: Verifiers): 
   if (peer.provenUsername !== undefined) {
     return { kind: 'proof', source: 'certificate', username: peer.provenUsername };
   }
-  if (method !== undefined) return proveByMethod(request, gate, verifiers);
+  if (method !== undefined) return byPlugin?.() ?? proveByMethod(request, gate, verifiers);
+  if (username === undefined) return allow_anonymous || !enabled ? ANONYMOUS : NAME_REQUIRED;
   // A name that nothing checked proves nothing.
-  if (!enabled) return ANONYMOUS;
-  if (username === undefined) return allow_anonymous ? ANONYMOUS : NAME_REQUIRED;
+  if (!enabled)
+    return andThen(verifiers.plugins?.authenticate(request, username), (outcome) => outcome ?? ANONYMOUS);
   return proveByPassword(request, username, gate, verifiers);
 }
 
@@ -75,14 +80,19 @@ function proveByPassword(
   if (gate.tokens?.isToken(password.toString())) return gate.tokens.verify(password.toString(), name);
   const stored = gate.usesGroups ? catalog.resolve(name) : undefined;
   if (stored) return check([catalog, gate.directory], { kind: 'proof', source: 'stored', ...stored });
-  return (
-    gate.http?.login(request, name) ??
-    check([gate.directory, gate.usesGroups ? catalog : undefined], {
+  const byService = gate.http?.login(request, name);
+  if (byService !== undefined) return byService;
+  const isStranger = gate.dynsec === undefined && gate.directory?.find(name) === undefined;
+  return andThen(isStranger ? verifiers.plugins?.authenticate(request, name) : undefined, (outcome) => {
+    if (outcome?.kind === 'proof') return outcome;
+    // This also runs after a plugin's refusal, whose speed would tell which names the directory lacks.
+    const own = check([gate.directory, gate.usesGroups ? catalog : undefined], {
       kind: 'proof',
       source: 'directory',
       username: name,
-    })
-  );
+    });
+    return andThen(own, (checked) => outcome ?? checked);
+  });
 }
 
 /** Why someone who proved an identity may not be connected, at login or at any time after. */

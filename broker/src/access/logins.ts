@@ -32,7 +32,8 @@ interface Visit {
   readonly gate: Gate;
 }
 
-function identityOf({ source, username, vhost = DEFAULT_VHOST }: Proof, { realm }: Entrance): Identity {
+function identityOf(proof: Proof, entrance: Entrance): Identity {
+  const { source, username, vhost = DEFAULT_VHOST, realm = entrance.realm } = proof;
   return { vhost, username, realm: source === 'stored' ? STORED_REALM : source === 'anonymous' ? '' : realm };
 }
 

@@ -5,7 +5,9 @@ import type { Awaitable } from '../session/access.js';
 export interface Proof {
   readonly kind: 'proof';
   /** `directory` is the password file or dynamic security; `stored` the users of permission groups. */
-  readonly source: 'anonymous' | 'certificate' | 'token' | 'http' | 'directory' | 'stored';
+  readonly source: 'anonymous' | 'certificate' | 'token' | 'http' | 'directory' | 'stored' | 'plugin';
+  /** For a voucher whose users are not those of the listener. */
+  readonly realm?: string;
   readonly username: string | undefined;
   readonly vhost?: string;
   readonly expiresAtMs?: number | undefined;
@@ -19,6 +21,7 @@ export interface Refusal {
   readonly cause: string;
   /** Whether it counts toward `login_failure_attempts`. */
   readonly isClientsFault: boolean;
+  readonly reasonString?: string | undefined;
 }
 
 export interface Challenge {

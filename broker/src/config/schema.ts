@@ -8,6 +8,7 @@ import { listenersSection } from './sections/listeners.js';
 import { loggingSection } from './sections/logging.js';
 import { managementSection } from './sections/management.js';
 import { monitoringSection } from './sections/monitoring.js';
+import { checkPlugins, pluginsSection } from './sections/plugins.js';
 import { serverSection } from './sections/server.js';
 import { storageSection } from './sections/storage.js';
 
@@ -23,6 +24,7 @@ export const configSchema = z
     auth: authSection,
     listeners: listenersSection,
     bridges: bridgesSection,
+    plugins: pluginsSection,
     logging: loggingSection,
     monitoring: monitoringSection,
     management: managementSection,
@@ -30,6 +32,7 @@ export const configSchema = z
     kubernetes: kubernetesSection,
   })
   .superRefine(checkAccess)
+  .superRefine(checkPlugins)
   .superRefine(checkKubernetes);
 
 export type Config = z.output<typeof configSchema>;

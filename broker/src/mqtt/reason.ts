@@ -88,10 +88,13 @@ export function connectReturnCode(reason: number): number | undefined {
 export class ProtocolError extends Error {
   override readonly name = 'ProtocolError';
   readonly reason: number;
+  /** Words for the client, in a CONNACK that refuses it. */
+  readonly reasonString: string | undefined;
 
-  constructor(reason: number, problem: string) {
+  constructor(reason: number, problem: string, reasonString?: string) {
     super(problem);
     this.reason = reason;
+    this.reasonString = reasonString;
   }
 }
 

@@ -32,14 +32,18 @@ export const BRIDGE_REALM = '$bridge';
 /** The realm, and the listener, of the admin socket's clients. No login gives it either. */
 export const ADMIN_REALM = '$admin';
 
+/** The realm of the publisher of a message that a plugin made or moved. No session has it. */
+export const PLUGIN_REALM = '$plugin';
+
 /** The configuration vouches for it, so the rules and limits that guard against clients do not apply. */
 export function isTrusted({ realm }: Identity): boolean {
-  return realm === BRIDGE_REALM;
+  return realm === BRIDGE_REALM || realm === PLUGIN_REALM;
 }
 
 export interface LoginRequest {
   readonly listener: string;
   readonly peer: Peer;
+  readonly version: number;
   /** As sent, or as assigned when the client sent none. */
   readonly clientId: string;
   readonly clientIdAssigned: boolean;
@@ -75,7 +79,12 @@ export interface LoginAccepted {
 
 export type LoginStep =
   | LoginAccepted
-  | { readonly kind: 'refused'; readonly reason: number; readonly cause: string }
+  | {
+      readonly kind: 'refused';
+      readonly reason: number;
+      readonly cause: string;
+      readonly reasonString?: string | undefined;
+    }
   | {
       readonly kind: 'challenge';
       readonly data: Buffer;
@@ -94,6 +103,8 @@ export interface Permissions {
   mayUnsubscribe(filter: string): Awaitable<boolean>;
   /** Whether a will that may not be published refuses the CONNECT, or is only dropped. */
   readonly refusesForbiddenWill: boolean;
+  /** Each message's check is promised and keeps its order, so the next ones may start before it ends. */
+  readonly asksEachTime?: boolean;
 }
 
 /** A PUBLISH to `$CONTROL/...` that `mayPublish` allowed. It is never routed or retained. */

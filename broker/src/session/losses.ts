@@ -2,7 +2,10 @@ import type { Principal } from './access.js';
 import { type Log, ThrottledLog } from './log.js';
 import type { DropCause, Stats } from './stats.js';
 
-const WARNINGS: Record<Exclude<DropCause, 'not_authorized'>, { message: string; option?: string }> = {
+const WARNINGS: Record<
+  Exclude<DropCause, 'not_authorized' | 'plugin'>,
+  { message: string; option?: string }
+> = {
   queue_full_qos0: {
     message: 'dropped a QoS 0 message: the queue is full',
     option: 'max_queued_qos0_messages',
@@ -18,6 +21,7 @@ const WARNINGS: Record<Exclude<DropCause, 'not_authorized'>, { message: string; 
     option: 'max_retained_messages',
   },
   bridge_loop: { message: 'dropped a message: bridges have carried it in a loop', option: 'relay' },
+  plugin_failed: { message: 'dropped a message: a plugin failed on it' },
   bridge_refused: { message: 'dropped a message: the remote broker refused it' },
   bridge_unroutable: { message: 'dropped a message: it fits none of the topics of its bridge' },
 };

@@ -160,7 +160,10 @@ export class Routes {
     const unchecked: Receiver[] = [];
     const denied: Receiver[] = [];
     for (const receiver of route.receivers) {
-      const answer = this.rules.mayReceive(receiver.session, publication);
+      const { session } = receiver;
+      const answer = session.permissions?.asksEachTime
+        ? undefined
+        : this.rules.mayReceive(session, publication);
       (answer === true ? allowed : answer === false ? denied : unchecked).push(receiver);
     }
     if (allowed.length === route.receivers.length) return;

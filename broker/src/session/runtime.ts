@@ -1,4 +1,5 @@
 import type { Commits } from './commits.js';
+import type { Hooks } from './hooks.js';
 import type { Losses } from './losses.js';
 import type { MemoryBudget } from './memory.js';
 import type { Rules } from './rules.js';
@@ -16,5 +17,7 @@ export interface Runtime {
   readonly commits: Commits;
   readonly rules: Rules;
   readonly losses: Losses;
+  /** Set before the first session, if there are plugins. */
+  hooks?: Hooks;
   readonly tracer: Tracer | undefined;
 }

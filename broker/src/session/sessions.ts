@@ -147,6 +147,7 @@ export class Sessions {
     const leftMs = (session.disconnectedAtMs ?? 0) + seconds * 1000 - Date.now();
     const timerFired = (): void => {
       this.runtime.stats.sessionsExpired++;
+      this.runtime.hooks?.notice(session.principal, { kind: 'session-expired' });
       this.end(session);
     };
     if (leftMs <= 0) {

@@ -11,6 +11,8 @@ export const DROP_CAUSES = [
   'bridge_loop',
   'bridge_refused',
   'bridge_unroutable',
+  'plugin',
+  'plugin_failed',
 ] as const;
 
 export type DropCause = (typeof DROP_CAUSES)[number];

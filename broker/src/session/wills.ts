@@ -1,4 +1,4 @@
-import type { Principal } from './access.js';
+import type { Awaitable, Principal } from './access.js';
 import type { WillRecord } from './journal.js';
 import type { Message } from './message.js';
 import type { Router } from './router.js';
@@ -120,19 +120,29 @@ export class Wills {
   }
 
   private publish(will: Will): void {
-    const { rules, losses } = this.runtime;
+    const { rules, losses, hooks } = this.runtime;
     const { principal, message } = will;
-    const finish = (isAllowed: boolean): void => {
-      this.forget(will);
-      if (isAllowed) this.router.publish(this.vhosts.get(principal.vhost), message, will.session);
-      else losses.denied('publish', principal, message);
+    const inspect = (isAllowed: boolean): void => {
+      if (!isAllowed) losses.denied('publish', principal, message);
+      this.after(
+        will,
+        !isAllowed ? undefined : hooks ? hooks.inspectWill(principal, message) : message,
+        finish,
+      );
     };
-    const answer = rules.mayPublish(rules.subjectFor(principal), message.topic);
-    if (typeof answer === 'boolean') {
-      finish(answer);
-    } else {
+    const finish = (kept: Message | undefined): void => {
+      this.forget(will);
+      if (kept !== undefined) this.router.publish(this.vhosts.get(principal.vhost), kept, will.session);
+    };
+    this.after(will, rules.mayPublish(rules.subjectFor(principal), message.topic), inspect);
+  }
+
+  private after<Value>(will: Will, answer: Awaitable<Value>, next: (value: Value) => void): void {
+    if (answer instanceof Promise) {
       this.checking.add(will);
-      void answer.then((isAllowed) => this.checking.delete(will) && finish(isAllowed));
+      void answer.then((value) => this.checking.delete(will) && next(value));
+    } else {
+      next(answer);
     }
   }
 

@@ -11,6 +11,7 @@ export const LOG_MODULES: readonly string[] = [
   'admin',
   'storage',
   'bridges',
+  'plugins',
   'reload',
   'tracing',
   'kubernetes',
@@ -23,6 +24,7 @@ const RUST_NAMES: ReadonlyMap<string, string> = new Map([
   ['listener', 'listeners'],
   ['auth', 'access'],
   ['acl', 'access'],
+  ['wasm', 'plugins'],
 ]);
 
 export interface LogLevels {

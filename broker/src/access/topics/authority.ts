@@ -13,6 +13,8 @@ export interface TopicAuthority {
   /** `topic` is a filter for `subscribe` and `unsubscribe`. */
   decide(principal: Principal, action: Action, topic: string): Awaitable<Decision>;
   readonly refusesForbiddenWill: boolean;
+  /** As `Permissions.asksEachTime`. */
+  asksEachTime?(principal: Principal): boolean;
 }
 
 export function allow(because: string): Decision {

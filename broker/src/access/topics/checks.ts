@@ -82,6 +82,10 @@ export class AuthorityPermissions implements Permissions {
     return this.authority.refusesForbiddenWill;
   }
 
+  get asksEachTime(): boolean {
+    return this.authority.asksEachTime?.(this.principal) === true;
+  }
+
   mayPublish(topic: string): Awaitable<boolean> {
     return this.may('publish', topic);
   }

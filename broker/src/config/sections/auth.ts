@@ -13,10 +13,10 @@ export const accessOptions = {
   login_failure_ban: seconds(1, TEN_YEARS_IN_SECONDS).default(300).describe('Seconds that the ban lasts.'),
   plugin_timeout: seconds(1)
     .default(5)
-    .describe('Seconds that a login or topic check may take. One that takes longer is a refusal.'),
+    .describe('Seconds that a login, topic check or plugin call may take. A slower one is a refusal.'),
   plugin_tick_interval: seconds(1)
     .default(1)
-    .describe('Seconds between looks for expired tokens, bans and cached HTTP answers.'),
+    .describe("Seconds between plugins' ticks, and looks for expired tokens, bans and cached HTTP answers."),
 };
 
 const groupsEnabled = z

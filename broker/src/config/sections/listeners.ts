@@ -140,6 +140,11 @@ const listenerOptions = z.strictObject({
     .boolean()
     .default(false)
     .describe('The verified user name replaces the client id. Anonymous clients are refused.'),
+  plugins: z
+    .array(text)
+    .optional()
+    .describe("Names of the `[[plugins]]` that this listener's clients go through; all, unless set.")
+    .meta({ examples: [['json-validator']] }),
   tls: tlsSection.optional().describe('TLS for this listener.'),
   auth: listenerAuthSection,
 });

@@ -52,7 +52,7 @@ export class Authentication {
 
   private follow(next: Awaitable<LoginStep>, accept: Accept): void {
     this.input.after(next, (step) => {
-      if (step.kind === 'refused') throw new ProtocolError(step.reason, step.cause);
+      if (step.kind === 'refused') throw new ProtocolError(step.reason, step.cause, step.reasonString);
       if (step.kind === 'accepted') {
         accept(step);
         return;

@@ -30,6 +30,8 @@ export class Client implements LoggedInClient, ClientTerms {
   readonly isBridge: boolean;
   readonly keepAliveSeconds: number;
   readonly authentication: Authentication | undefined;
+  /** The reason code with which either side closed. */
+  closeReason: number | undefined;
   private readonly channel: Channel;
   private readonly services: Services;
   private readonly intake: PublishIntake;
@@ -44,6 +46,9 @@ export class Client implements LoggedInClient, ClientTerms {
     this.authentication = terms.authentication;
     this.channel = channel;
     this.services = services;
+    const { hooks } = services.runtime;
+    hooks?.arrived(this.principal, channel.peer, terms.link.version);
+    hooks?.notice(this.principal, { kind: 'connected' });
     this.intake = new PublishIntake(
       terms.session,
       terms.link,
@@ -84,6 +89,8 @@ export class Client implements LoggedInClient, ClientTerms {
     if (type === PacketType.publish) {
       if (!this.intake.take(bytes, start, bodyStart, end)) return false;
     } else {
+      if (this.intake.pipeline?.holdsBack(type, end - bodyStart < 2 ? 0 : bytes.view.getUint16(bodyStart)))
+        return false;
       const ackType = end - start === 4 ? plainAckType(bytes.view.getInt32(start)) : undefined;
       if (ackType !== undefined) this.acknowledged(ackType, bytes.view.getUint16(bodyStart), Reason.success);
       else this.dispatch(decodePacket(bytes, start, bodyStart, end, link.version));
@@ -102,6 +109,11 @@ export class Client implements LoggedInClient, ClientTerms {
     this.intake.caughtUp();
   }
 
+  /** Whether plugins still have messages of this client. If so, its input catches up once they are routed. */
+  waitForMessages(): boolean {
+    return this.intake.pipeline?.waitUntilEmpty() === true;
+  }
+
   /** Parts from the session. */
   close(sendWill: boolean): void {
     const { sessions, wills, runtime } = this.services;
@@ -109,6 +121,7 @@ export class Client implements LoggedInClient, ClientTerms {
     this.stopWatching?.();
     this.intake.close();
     this.link.close();
+    runtime.hooks?.notice(this.principal, { kind: 'disconnected', reason: this.closeReason });
     if (!sendWill) wills.discard(this.session.key);
     sessions.leave(this.session);
   }
@@ -182,6 +195,7 @@ export class Client implements LoggedInClient, ClientTerms {
         throw violation('DISCONNECT lengthens a session expiry of 0');
       sessions.setExpiry(this.session, sessions.grantedExpiry(seconds));
     }
+    this.closeReason = reason;
     this.channel.close('disconnected', reason !== Reason.success);
   }
 }

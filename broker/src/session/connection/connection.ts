@@ -110,8 +110,8 @@ export class Connection implements TransportEvents, HandshakeOwner, InputOwner, 
 
   caughtUp(): void {
     this.lastHeardMs = performance.now();
-    if (this.closingCause !== undefined) this.close(this.closingCause, true);
-    else this.client?.caughtUp();
+    if (this.closingCause === undefined) this.client?.caughtUp();
+    else if (!this.client?.waitForMessages()) this.close(this.closingCause, true);
   }
 
   blocked(): void {
@@ -131,27 +131,28 @@ export class Connection implements TransportEvents, HandshakeOwner, InputOwner, 
     this.client?.session.mailbox.stopSending();
     this.drained();
     // A client may send its last messages and DISCONNECT, and close, while an earlier packet waits.
-    if (this.input.hasUnread) this.closingCause ??= cause;
+    if (this.input.hasUnread || this.client?.waitForMessages()) this.closingCause ??= cause;
     else this.close(cause, true);
   }
 
   fail(error: unknown): void {
     if (error instanceof ProtocolError) {
-      this.disconnect(error.reason, error.message);
+      this.disconnect(error.reason, error.message, true, error.reasonString);
       return;
     }
     this.services.log.error({ ...this.describe(), error }, 'closing a connection after an unexpected error');
     this.disconnect(Reason.unspecifiedError, 'unexpected error');
   }
 
-  disconnect(reason: number, cause: string, sendWill = true): void {
+  disconnect(reason: number, cause: string, sendWill = true, reasonString?: string): void {
     if (this.isClosed) return;
+    if (this.client !== undefined) this.client.closeReason = reason;
     const { version } = this;
     const { settings } = this.services.runtime;
     const maxBytes = this.handshake?.connect.properties.maximumPacketSize;
     const lastWords = this.isEstablished
       ? dismissal(reason, version)
-      : refusal(reason, version, settings, maxBytes);
+      : refusal(reason, version, settings, maxBytes, reasonString);
     const isSilent =
       this.handshake === undefined && this.client === undefined && reason === Reason.serverShuttingDown;
     if (lastWords !== undefined && !isSilent) this.outbox.write(lastWords);

@@ -10,6 +10,7 @@ export function refusal(
   version: Version,
   { redirect }: Settings,
   maxBytes = Infinity,
+  reasonString?: string,
 ): Buffer | undefined {
   const stated = reason === Reason.serverShuttingDown ? Reason.serverUnavailable : reason;
   const code = version === 5 ? CONNACK_REASONS.find((each) => each === stated) : connectReturnCode(stated);
@@ -17,8 +18,8 @@ export function refusal(
   const isRedirect = reason === Reason.serverMoved || reason === Reason.useAnotherServer;
   const connack = (properties: Properties): Buffer =>
     encodePacket({ type: PacketType.connack, sessionPresent: false, code, properties }, version);
-  const full = connack(isRedirect ? { serverReference: redirect?.server_reference } : NO_PROPERTIES);
-  // The reference goes before the client's Maximum Packet Size does [MQTT-3.1.2-24].
+  const full = connack(isRedirect ? { serverReference: redirect?.server_reference } : { reasonString });
+  // A property goes before the client's Maximum Packet Size does [MQTT-3.1.2-24].
   return full.length <= maxBytes ? full : connack(NO_PROPERTIES);
 }
 

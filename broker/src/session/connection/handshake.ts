@@ -33,6 +33,7 @@ function loginRequest(connect: Connect, clientId: string, channel: Channel): Log
   return {
     listener: channel.listener.name,
     peer: channel.peer,
+    version: connect.version,
     clientId,
     clientIdAssigned: connect.clientId === '',
     username: connect.username,
@@ -81,6 +82,7 @@ export class Handshake {
     const { connect, owner } = this;
     const { rules, settings, losses, memory } = this.services.runtime;
     const principal = principalFor(login.identity, this.clientId, owner.listener, settings);
+    this.services.runtime.hooks?.arrived(principal, owner.peer, connect.version);
     const subject = rules.subjectFor(principal);
     const will = willFor(connect, principal, keepAliveSecondsFor(connect, owner.listener));
     if (will === undefined) {

@@ -45,6 +45,7 @@ export class PartialPackets {
 /** The receiving side of a connection. While one packet waits for something, the rest wait behind it. */
 export class Input implements CommitWaiter {
   readonly owner: InputOwner;
+  isClosed = false;
   private readonly transport: Transport;
   private readonly runtime: Runtime;
   private readonly partials: PartialPackets;
@@ -52,7 +53,6 @@ export class Input implements CommitWaiter {
   private chargedBytes = 0;
   private transportBytes = 0;
   private isTransportPaused = false;
-  private isClosed = false;
   private awaited: { readonly ticket: number; readonly next: (() => void) | undefined } | undefined;
 
   constructor(transport: Transport, owner: InputOwner, runtime: Runtime, partials: PartialPackets) {

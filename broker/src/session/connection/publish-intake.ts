@@ -6,7 +6,8 @@ import { NONE } from '../../mqtt/publish-frame.js';
 import { isFailure, ProtocolError, Reason, violation } from '../../mqtt/reason.js';
 import { isValidTopic } from '../../mqtt/topic.js';
 import { ADMIN_REALM, isTrusted } from '../access.js';
-import { Publication } from '../message.js';
+import type { Intake, Pipeline, Sent, Waits } from '../hooks.js';
+import { type Message, Publication } from '../message.js';
 import type { Router } from '../router.js';
 import type { Route } from '../routes.js';
 import { isControlTopic } from '../rules.js';
@@ -36,10 +37,11 @@ export function checkCapabilities({ settings }: Runtime, qos: number, retain: bo
 }
 
 /** Takes one client's PUBLISH packets: checks each, routes it and acknowledges it. */
-export class PublishIntake {
+export class PublishIntake implements Intake {
+  readonly input: Input;
+  readonly pipeline: Pipeline | undefined;
   private readonly session: Session;
   private readonly link: Link;
-  private readonly input: Input;
   private readonly runtime: Runtime;
   private readonly router: Router;
   private readonly rateLimit: RateLimit | undefined;
@@ -54,6 +56,7 @@ export class PublishIntake {
     this.input = input;
     this.runtime = runtime;
     this.router = router;
+    this.pipeline = runtime.hooks?.pipelineFor(session.principal, this);
     const isUnlimited = isTrusted(session.principal) || session.principal.realm === ADMIN_REALM;
     this.rateLimit = isUnlimited ? undefined : RateLimit.of(runtime.settings);
     if (session.principal.mountPoint !== '')
@@ -93,11 +96,29 @@ export class PublishIntake {
 
   close(): void {
     this.topicNames?.close();
+    this.pipeline?.close();
+  }
+
+  release(sent: Sent, outcome: Message | number, waits: Waits): boolean {
+    const { session } = this;
+    const isDropped = typeof outcome === 'number';
+    const reason = isDropped
+      ? outcome
+      : this.pass(this.router.routes.resolve(session.vhost, incoming.open(outcome)), sent, waits);
+    if (reason === WAIT) return false;
+    if (isDropped && sent.qos === 2 && !isFailure(reason)) session.addReceipt(sent.packetId);
+    if (sent.qos > 0) this.sendAcknowledgement(sent.qos, sent.packetId, reason);
+    return true;
+  }
+
+  sendAcknowledgement(qos: number, packetId: number, reason: number): void {
+    const type = qos === 1 ? PacketType.puback : PacketType.pubrec;
+    this.link.acknowledge(type, packetId, reason, this.runtime.commits.required);
   }
 
   private acknowledge(qos: number, packetId: number, reason: number): void {
-    const type = qos === 1 ? PacketType.puback : PacketType.pubrec;
-    this.link.acknowledge(type, packetId, reason, this.runtime.commits.required);
+    if (!this.pipeline?.holdAcknowledgement(qos, packetId, reason))
+      this.sendAcknowledgement(qos, packetId, reason);
   }
 
   /** Acknowledges a repeat, or a message that the gate does not admit. */
@@ -139,23 +160,38 @@ export class PublishIntake {
 
   /** Routes the message if it may pass. Gives the reason code, WAIT, or undefined if it is acknowledged later. */
   private judge(route: Route): number | undefined {
-    const { session } = this;
-    const { memory, commits } = this.runtime;
+    const { session, pipeline } = this;
+    if (pipeline !== undefined) {
+      if (pipeline.holdsBackMessage(incoming, route.startsWithDollar)) return WAIT;
+      if (session.permissions?.asksEachTime && !route.startsWithDollar && this.verdict === undefined) {
+        pipeline.hold(incoming, this.runtime.rules.mayPublish(session, incoming.topic));
+        return undefined;
+      }
+    }
     if (route.writer !== session.permissions || route.startsWithDollar) {
       const refusal = this.checkWrite(route);
       if (refusal !== undefined) return refusal;
       if (route.startsWithDollar && isControlTopic(incoming.topic)) return this.control();
     }
-    if (incoming.retain && session.vhost.retained.isOverQuota(incoming)) return this.refuseRetained();
-    if (memory.isScarce && this.lacksMemory(route)) return this.refuseForMemory();
-    if (commits.holdsUpDeliveries && this.waitsForStore(route)) return WAIT;
+    if (pipeline === undefined || !pipeline.isEngaged) return this.pass(route, incoming, this.input);
+    pipeline.hold(incoming, true);
+    return undefined;
+  }
+
+  /** Routes an allowed message if there is room. Gives the reason code, or WAIT. */
+  private pass(route: Route, sent: Sent, waits: Waits): number {
+    const { session } = this;
+    const { memory, commits } = this.runtime;
+    if (incoming.retain && session.vhost.retained.isOverQuota(incoming)) return this.refuseRetained(sent);
+    if (memory.isScarce && this.lacksMemory(route)) return this.refuseForMemory(sent, waits);
+    if (commits.holdsUpDeliveries && this.waitsForStore(route, waits)) return WAIT;
     this.starvedSinceMs = undefined;
-    if (incoming.qos === 2) {
-      session.addReceipt(incoming.packetId);
+    if (sent.qos === 2) {
+      session.addReceipt(sent.packetId);
       incoming.ticket = commits.required;
     }
     this.router.forward(route, incoming, session);
-    return incoming.qos === 1 && route.size === 0 ? Reason.noMatchingSubscribers : Reason.success;
+    return sent.qos === 1 && route.size === 0 ? Reason.noMatchingSubscribers : Reason.success;
   }
 
   private checkWrite(route: Route): number | undefined {
@@ -174,11 +210,11 @@ export class PublishIntake {
     return Reason.notAuthorized;
   }
 
-  private refuseRetained(): number {
+  private refuseRetained({ qos }: Sent): number {
     const { losses } = this.runtime;
     losses.dropped('retained_full', this.session.principal);
     // MQTT 3 cannot refuse a message, and an acknowledgement would promise what we did not keep.
-    if (incoming.qos > 0 && this.link.version < 5) {
+    if (qos > 0 && this.link.version < 5) {
       throw new ProtocolError(Reason.quotaExceeded, 'max_retained_messages is reached');
     }
     return Reason.quotaExceeded;
@@ -192,33 +228,32 @@ export class PublishIntake {
     return this.router.meets(route, (receiver) => receiver.mailbox.lacksMemoryFor(incoming, receiver));
   }
 
-  private refuseForMemory(): number {
+  private refuseForMemory({ qos }: Sent, waits: Waits): number {
     const { losses, settings } = this.runtime;
     const { principal } = this.session;
-    if (incoming.qos === 0) {
+    if (qos === 0) {
       losses.dropped('memory_full', principal);
     } else if (this.starvedSinceMs === undefined) {
       losses.refusedForMemory('refused or held back a message: memory is short', principal);
     }
     // A broker forgets a message that we refuse, though it has acknowledged it to its own client.
-    if (incoming.qos === 0 || (this.link.version === 5 && this.link.gate === undefined))
-      return Reason.quotaExceeded;
+    if (qos === 0 || (this.link.version === 5 && this.link.gate === undefined)) return Reason.quotaExceeded;
     this.starvedSinceMs ??= performance.now();
     if (performance.now() - this.starvedSinceMs > settings.write_timeout * 1000) {
       throw new ProtocolError(Reason.quotaExceeded, 'max_memory_bytes left no room for all of write_timeout');
     }
-    this.input.after(sleep(MEMORY_RETRY_MS, undefined, { ref: false }));
+    waits.after(sleep(MEMORY_RETRY_MS, undefined, { ref: false }));
     return WAIT;
   }
 
   /** A slow store pauses publishers; it never overflows a queue. */
-  private waitsForStore(route: Route): boolean {
+  private waitsForStore(route: Route, waits: Waits): boolean {
     const { commits, stats } = this.runtime;
     if (!this.router.meets(route, (receiver) => receiver.mailbox.isCrowdedByStore(incoming, receiver)))
       return false;
     stats.storagePauses++;
-    if (commits.isPending(commits.lastDeliveryTicket)) this.input.afterCommit(commits.lastDeliveryTicket);
-    else this.input.after(sleep(STORE_RETRY_MS));
+    if (commits.isPending(commits.lastDeliveryTicket)) waits.afterCommit(commits.lastDeliveryTicket);
+    else waits.after(sleep(STORE_RETRY_MS));
     return true;
   }
 

@@ -80,6 +80,11 @@ function grant(
     if (!isShared && (request.retainHandling === 0 || (request.retainHandling === 1 && isNew))) {
       replayed.push(subscription);
     }
+    runtime.hooks?.notice(session.principal, {
+      kind: 'subscribed',
+      filter: request.filter,
+      qos: subscription.qos,
+    });
     return subscription.qos;
   });
   link.answer(
@@ -109,7 +114,9 @@ export function unsubscribe(client: Subscriber, packet: Unsubscribe, input: Inpu
   input.after(checks.every((each) => typeof each === 'boolean') ? checks : Promise.all(checks), (allowed) => {
     const reasons = filters.map((filter, index) => {
       if (!allowed[index]) return Reason.notAuthorized;
-      return session.unsubscribe(filter) ? Reason.success : Reason.noSubscriptionExisted;
+      if (!session.unsubscribe(filter)) return Reason.noSubscriptionExisted;
+      runtime.hooks?.notice(session.principal, { kind: 'unsubscribed', filter });
+      return Reason.success;
     });
     link.answer(link.encode({ type: PacketType.unsuback, packetId, reasons }), runtime.commits.required);
   });

@@ -24,7 +24,7 @@ export class Delivery implements DeliveryRecord {
   storeState = 0;
   /** The commit that must come before it is sent, or 0. */
   ticket = 0;
-  /** The generation of the rules that allowed it, or 0. */
+  /** The generation of the rules that allowed it, or 0. Negative after a refusal that had to be waited for. */
   allowedAt = 0;
   /** It is a retained message for a new subscription. */
   isReplayed = false;

@@ -55,6 +55,16 @@ export class MessageQueue {
     return extracted;
   }
 
+  /** The oldest few of each kind. */
+  peek(count: number): Delivery[] {
+    const found: Delivery[] = [];
+    for (const list of [this.atMostOnce, this.acknowledged]) {
+      for (let each = list.head, left = count; each !== undefined && left > 0; each = each.next, left--)
+        found.push(each);
+    }
+    return found;
+  }
+
   toArray(): Delivery[] {
     return [...this.atMostOnce, ...this.acknowledged].sort(
       (first, second) => first.position - second.position,

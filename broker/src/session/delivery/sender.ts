@@ -13,6 +13,8 @@ import type { Delivery, Terms } from './delivery.js';
 import { awaitedAck, firstAckFor } from './window.js';
 
 const STEPS_PER_TURN = 4096;
+const CHECKS_AHEAD = 128;
+const FORBIDDEN = -1;
 
 const opened = new Publication();
 
@@ -32,7 +34,6 @@ export class Sender implements CommitWaiter {
   /** Pumping now, waiting for a check or for another turn, or closed. */
   private isBusy = false;
   private isClosed = false;
-  private forbidden: Delivery | undefined;
   private awaitedTicket = 0;
   /** When a commit last ended a wait, or 0. Infinite during one. */
   private freedAtMs = 0;
@@ -178,23 +179,16 @@ export class Sender implements CommitWaiter {
   }
 
   /** Deals with the first unsent delivery. Returns false if it must wait, or the check that it waits for. */
-  private transmitNext(): boolean | Promise<void> {
+  private transmitNext(): boolean | Promise<unknown> {
     const { window } = this.backlog;
     const delivery = window.unsent.head;
     if (delivery === undefined) return false;
     if (delivery.isRetired) return window.unsent.shift() !== undefined;
     if (this.waitFor(delivery.ticket) || (delivery.qos > 0 && window.onWire >= this.link.window))
       return false;
-    const { rules } = this.runtime;
     const isReleased = delivery.stage === Stage.released;
     const allowed = isReleased || this.mayReceive(delivery);
-    if (typeof allowed !== 'boolean') {
-      const { generation } = rules;
-      return allowed.then((isAllowed) => {
-        if (isAllowed) delivery.allowedAt = generation;
-        else this.forbidden = delivery;
-      });
-    }
+    if (typeof allowed !== 'boolean') return this.awaitChecks(delivery, allowed);
     window.unsent.shift();
     const isSent = isReleased || (allowed && this.write(delivery));
     if (!isSent) this.countUnsendable(delivery, allowed);
@@ -224,12 +218,22 @@ export class Sender implements CommitWaiter {
   private mayReceive(delivery: Delivery): Awaitable<boolean> {
     const { rules, settings } = this.runtime;
     if (delivery.allowedAt === rules.generation) return true;
-    if (delivery === this.forbidden) return false;
+    if (delivery.allowedAt === FORBIDDEN) return false;
     const { message } = delivery;
     const { publisher } = message;
     const allowed = rules.mayReceive(this.recipient, opened.open(message));
     if (!delivery.isReplayed || !settings.check_retain_source || publisher === undefined) return allowed;
     return both(allowed, () => rules.mayPublish(rules.subjectFor(publisher), message.topic));
+  }
+
+  /** Where every message needs an answer of its own, those behind this one share its wait. */
+  private awaitChecks(first: Delivery, answer: Promise<boolean>): Promise<unknown> {
+    const { generation } = this.runtime.rules;
+    const behind = this.recipient.permissions?.asksEachTime ? this.backlog.queue.peek(CHECKS_AHEAD) : [];
+    return Promise.all([answer, ...behind.map((delivery) => this.mayReceive(delivery))]).then((answers) => {
+      for (const [index, delivery] of [first, ...behind].entries())
+        delivery.allowedAt = answers[index] ? generation : FORBIDDEN;
+    });
   }
 
   private countUnsendable(delivery: Delivery, wasAllowed: boolean): void {
