@@ -466,6 +466,12 @@ spec:
                       useUsernameAsClientid:
                         description: "The verified user name replaces the client id. Anonymous clients are refused. Default: `false`."
                         type: boolean
+                      plugins:
+                        description: Names of the `[[plugins]]` that this listener's clients go through; all, unless set.
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
                 service:
                   description: The Service `<name>`, which leads to the active pod.
                   default:
@@ -1279,7 +1285,7 @@ spec:
                           maxLength: 1024
                           pattern: ^\P{Cc}*$
                         shared_subscription_strategy:
-                          description: 'Which member of a shared subscription gets a message: each in turn, any, the same one while it keeps up, or one chosen by the publisher''s client id. Connected members with room come first. Default: `"round_robin"`.'
+                          description: "Which member of a shared subscription gets a message: each in turn, any, the same one while it keeps up, or one chosen by the publisher's client id. Connected members with room come first. Default: `\"round_robin\"`."
                           type: string
                           enum:
                             - round_robin
@@ -1287,7 +1293,7 @@ spec:
                             - sticky
                             - hash
                         shared_subscription_redelivery:
-                          description: 'When a member''s queued and unacknowledged QoS 1 messages pass to the rest of its group: as its session ends, or already as its connection does. Default: `"session_end"`.'
+                          description: "When a member's queued and unacknowledged QoS 1 messages pass to the rest of its group: as its session ends, or already as its connection does. Default: `\"session_end\"`."
                           type: string
                           enum:
                             - session_end
@@ -1323,12 +1329,12 @@ spec:
                           minimum: 1
                           maximum: 315360000
                         plugin_timeout:
-                          description: "Seconds that a login or topic check may take. One that takes longer is a refusal. Default: `5`."
+                          description: "Seconds that a login, topic check or plugin call may take. A slower one is a refusal. Default: `5`."
                           type: integer
                           minimum: 1
                           maximum: 2147483
                         plugin_tick_interval:
-                          description: "Seconds between looks for expired tokens, bans and cached HTTP answers. Default: `1`."
+                          description: "Seconds between plugins' ticks, and looks for expired tokens, bans and cached HTTP answers. Default: `1`."
                           type: integer
                           minimum: 1
                           maximum: 2147483

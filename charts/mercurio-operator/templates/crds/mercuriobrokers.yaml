@@ -471,6 +471,12 @@ spec:
                       useUsernameAsClientid:
                         description: "The verified user name replaces the client id. Anonymous clients are refused. Default: `false`."
                         type: boolean
+                      plugins:
+                        description: Names of the `[[plugins]]` that this listener's clients go through; all, unless set.
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
                 service:
                   description: The Service `<name>`, which leads to the active pod.
                   default:
@@ -1328,12 +1334,12 @@ spec:
                           minimum: 1
                           maximum: 315360000
                         plugin_timeout:
-                          description: "Seconds that a login or topic check may take. One that takes longer is a refusal. Default: `5`."
+                          description: "Seconds that a login, topic check or plugin call may take. A slower one is a refusal. Default: `5`."
                           type: integer
                           minimum: 1
                           maximum: 2147483
                         plugin_tick_interval:
-                          description: "Seconds between looks for expired tokens, bans and cached HTTP answers. Default: `1`."
+                          description: "Seconds between plugins' ticks, and looks for expired tokens, bans and cached HTTP answers. Default: `1`."
                           type: integer
                           minimum: 1
                           maximum: 2147483
