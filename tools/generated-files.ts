@@ -30,7 +30,8 @@ function twinOf(table: Table, tables: readonly Table[]): Table | undefined {
 }
 
 function assignment(name: string, value: unknown): string {
-  return stringify({ [name]: value }).trim();
+  // The library would start a new table for an empty one.
+  return JSON.stringify(value) === '{}' ? `${name} = {}` : stringify({ [name]: value }).trim();
 }
 
 function meaning({ description = '', enum: choices }: OptionSchema): string {
