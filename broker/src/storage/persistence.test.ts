@@ -14,6 +14,7 @@ import type { Message } from '../session/message.js';
 import { Stats } from '../session/stats.js';
 import { persistIn } from './persistence.js';
 import { SqliteFile } from './sqlite/file.js';
+import { readPages } from './sqlite/pages.js';
 import { StorageStatus } from './status.js';
 import type { Store } from './store.js';
 
@@ -37,9 +38,7 @@ async function open(path: string, faults: Fault[] = []) {
     taken: file.taken,
     lost: new Promise(() => {}),
     leaseEndsAtMs: Infinity,
-    async read(table, take) {
-      for (const row of file.page(table, 0)) take(row as never);
-    },
+    read: (table, take) => readPages(file, table, take),
     async write(batch) {
       await nextTurn();
       const fault = faults.shift();

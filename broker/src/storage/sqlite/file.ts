@@ -3,16 +3,15 @@ import { type Batch, judge, type Outcome, type State } from '../store.js';
 import {
   type Binary,
   COLUMNS,
-  type Row,
   type RowChanges,
   TABLES,
   type Table,
   type TableChanges,
-  toBinary,
   toBuffer,
   type Value,
 } from '../tables.js';
 import { openDatabase } from './open.js';
+import { selectAsJson } from './pages.js';
 
 const MAX_PAGE_ROWS = 4096;
 const MAX_PAGE_BYTES = 8 * 1024 * 1024;
@@ -20,7 +19,7 @@ const MAX_PAGE_BYTES = 8 * 1024 * 1024;
 class TableStatements {
   private readonly save: Statement<Value[]>;
   private readonly remove: Statement<[string]>;
-  private readonly select: Statement<[number], Value[]>;
+  private readonly select: Statement<[number], string>;
   readonly clear: Statement;
   private readonly bytesColumn: number;
 
@@ -29,9 +28,7 @@ class TableStatements {
     const name = `mercurio_${table}`;
     this.save = database.prepare(`REPLACE INTO ${name} (${columns}) VALUES (${columns.map(() => '?')})`);
     this.remove = database.prepare(`DELETE FROM ${name} WHERE id IN (SELECT value FROM json_each(?))`);
-    this.select = database
-      .prepare<[number], Value[]>(`SELECT ${columns} FROM ${name} WHERE id > ? ORDER BY id`)
-      .raw();
+    this.select = database.prepare<[number], string>(selectAsJson(table)).pluck();
     this.clear = database.prepare(`DELETE FROM ${name}`);
     this.bytesColumn = Object.values(COLUMNS[table]).indexOf('bytes');
   }
@@ -47,16 +44,14 @@ class TableStatements {
     }
   }
 
-  page(afterId: number): Row[] {
-    const { bytesColumn } = this;
-    const rows: Row[] = [];
+  page(afterId: number): string {
+    const rows: string[] = [];
     let bytes = 0;
     for (const row of this.select.iterate(afterId)) {
-      if (bytesColumn >= 0) row[bytesColumn] = toBinary(row[bytesColumn] as Buffer);
-      for (const value of row) if (typeof value !== 'number') bytes += value?.length ?? 0;
-      if (rows.push(row as Row) === MAX_PAGE_ROWS || bytes > MAX_PAGE_BYTES) break;
+      bytes += row.length;
+      if (rows.push(row) === MAX_PAGE_ROWS || bytes > MAX_PAGE_BYTES) break;
     }
-    return rows;
+    return `[${rows}]`;
   }
 }
 
@@ -66,6 +61,7 @@ export class SqliteFile {
   private readonly database: Database;
   private readonly holder: Database;
   private readonly tables: Record<Table, TableStatements>;
+  private readonly readBody: Statement<[number], Buffer>;
   private readonly readState: Statement<[], State>;
   private readonly writeState: Statement<[State]>;
   /** Applies a batch in one transaction. */
@@ -77,6 +73,9 @@ export class SqliteFile {
     this.holder = holder;
     const statements = TABLES.map((table) => [table, new TableStatements(database, table)]);
     this.tables = Object.fromEntries(statements);
+    this.readBody = database
+      .prepare<[number], Buffer>('SELECT body FROM mercurio_messages WHERE id = ?')
+      .pluck();
     this.readState = database.prepare('SELECT * FROM mercurio_state');
     this.writeState = database.prepare(
       `UPDATE mercurio_state SET database_id = :database_id, epoch = :epoch, taken_at_ms = :taken_at_ms,
@@ -86,8 +85,12 @@ export class SqliteFile {
     this.taken = database.transaction(() => this.take()).immediate();
   }
 
-  page(table: Table, afterId: number): Row[] {
+  page(table: Table, afterId: number): string {
     return this.tables[table].page(afterId);
+  }
+
+  body(messageId: number): Uint8Array {
+    return this.readBody.get(messageId) as Buffer;
   }
 
   /** Adds to a transaction that only `commitLoad` commits. */

@@ -1,6 +1,7 @@
 import { type Batch, type Outcome, type State, type Store, UnusableDatabaseError } from '../store.js';
 import type { RowChanges, Rows, Table } from '../tables.js';
 import { Thread } from '../thread.js';
+import { type PageSource, readPages } from './pages.js';
 import type { Calls } from './worker.js';
 
 export class SqliteStore implements Store {
@@ -27,14 +28,12 @@ export class SqliteStore implements Store {
     }
   }
 
-  async read<Name extends Table>(table: Name, take: (row: Rows[Name]) => void): Promise<void> {
-    let rows = await this.thread.call('page', table, Number.MIN_SAFE_INTEGER);
-    for (let last = rows.at(-1); last !== undefined; last = rows.at(-1)) {
-      // The thread reads the next page while this one is handled.
-      const next = this.thread.call('page', table, last[0]);
-      for (const row of rows) take(row as Rows[Name]);
-      rows = await next;
-    }
+  read<Name extends Table>(table: Name, take: (row: Rows[Name]) => void): Promise<void> {
+    const source: PageSource = {
+      page: (name, afterId) => this.thread.call('page', name, afterId),
+      body: (messageId) => this.thread.call('body', messageId),
+    };
+    return readPages(source, table, take);
   }
 
   write(batch: Batch): Promise<Outcome> {
