@@ -1,4 +1,5 @@
 import type { LoadedAccess } from './access/load.js';
+import type { Admin } from './admin/admin.js';
 import type { Bridges } from './bridges/load.js';
 import type { Config } from './config/schema.js';
 import type { Listeners, OpenListeners } from './listeners/listeners.js';
@@ -21,6 +22,7 @@ export interface Lasting {
   readonly figures: Figures;
   readonly tracer: Tracer | undefined;
   readonly access: LoadedAccess;
+  readonly admin: Admin;
   readonly listeners: Listeners;
   readonly bridges: Bridges;
   readonly plugins: Plugins | undefined;
@@ -40,7 +42,7 @@ function largestWindow({ server, listeners }: Config): number {
 
 /** Builds a broker from its store and opens its listeners. If that fails, nothing is left running. */
 export async function serve(lasting: Lasting, persistence: Persistence): Promise<Serving> {
-  const { config, logs, stats, figures, renderMetrics, plugins } = lasting;
+  const { config, logs, stats, figures, admin, renderMetrics, plugins } = lasting;
   // Only a started broker tells the store what it deletes.
   let removedEarly: string[] | undefined = [];
   const access = lasting.access.start({
@@ -52,13 +54,15 @@ export async function serve(lasting: Lasting, persistence: Persistence): Promise
       else removedEarly.push(vhost);
     },
   });
-  const broker: Broker = new Broker({ settings: config.server, tracer: lasting.tracer, logs, stats, access });
+  const broker: Broker = new Broker({ settings: config.server, tracer: lasting.tracer, logs, stats, access: admin.around(access) });
   plugins?.attach(broker);
   let stopSysTopics: (() => void) | undefined;
   let stopBridges: (() => void) | undefined;
+  let detachAdmin: (() => void) | undefined;
   let listeners: OpenListeners | undefined;
   const dispose = async (): Promise<void> => {
     listeners?.stopAccepting();
+    detachAdmin?.();
     stopSysTopics?.();
     stopBridges?.();
     await broker.close(async () => {
@@ -79,6 +83,7 @@ export async function serve(lasting: Lasting, persistence: Persistence): Promise
       broker.publish({ vhost: DEFAULT_VHOST, topic, payload: Buffer.from(text), qos: 0, retain: true }),
     );
     listeners = await lasting.listeners.open({ accept: broker.accept.bind(broker), renderMetrics });
+    detachAdmin = admin.attach({ broker, access, listeners });
   } catch (error) {
     await dispose();
     throw error;

@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { loadAccess } from './access/load.js';
-import type { Management } from './admin/management.js';
+import { Admin } from './admin/admin.js';
+import type { Management } from './admin/http/management.js';
+import { AdminSocket } from './admin/socket/server.js';
 import { Bridges } from './bridges/load.js';
 import type { Signals } from './cli/signals.js';
 import type { ConfigFiles } from './config/load.js';
@@ -32,6 +34,7 @@ export class Shell {
   private metrics: Promise<Metrics> | undefined;
   private monitoring: Monitoring | undefined;
   private management: Management | undefined;
+  private adminSocket: AdminSocket | undefined;
   private labeller: RoleLabeller | undefined;
   private stopLabelling: (() => void) | undefined;
   private bridges: Bridges | undefined;
@@ -100,9 +103,19 @@ export class Shell {
       this.labeller = prepareLabeller(config.kubernetes, this.storage, logs('kubernetes'));
       figures.add(this.labeller.figures());
     }
+    const { logging, reloader } = this;
+    const admin = new Admin({
+      config,
+      logging,
+      reloader,
+      figures,
+      bridges,
+      health: (): Health => this.health(),
+    });
+    this.adminSocket = await AdminSocket.prepare(config.admin, admin);
     if (config.management) {
-      const { prepareManagement } = await import('./admin/management.js');
-      this.management = await prepareManagement(config.management, { ...shared, metrics }, access.serving);
+      const { prepareManagement } = await import('./admin/http/management.js');
+      this.management = await prepareManagement(config.management, { ...shared, metrics }, admin);
     }
     return {
       config,
@@ -112,6 +125,7 @@ export class Shell {
       tracer: this.tracing?.tracer,
       listeners,
       access,
+      admin,
       bridges,
       plugins,
       takeStorage,
@@ -135,6 +149,7 @@ export class Shell {
   /** Gets the last log lines out, with the error that ends the process if there is one. */
   async finish(error?: unknown): Promise<void> {
     if (error !== undefined) this.log.error({ error }, 'stopping after an unexpected error');
+    this.adminSocket?.close();
     await this.tracing?.shutdown();
     await briefly(this.logging.flush());
   }
@@ -152,6 +167,7 @@ export class Shell {
       this.log.info({ address, port }, 'serving /healthz and /metrics');
     }
     const lasting = await this.load();
+    await this.adminSocket?.open();
     if (this.management) {
       const { address, port } = await this.management.open();
       this.log.info({ address, port }, 'serving the management API');

@@ -107,10 +107,17 @@ test('a file crosses byte for byte, and sub shows topics and JSON', async () => 
       .split('\n')
       .map((line) => JSON.parse(line)),
   ).toEqual([
-    { topic: `${root}/a`, ...RETAINED, payloadBase64: bytes.toString('base64'), properties: {} },
+    {
+      topic: `${root}/a`,
+      ...RETAINED,
+      expiresIn: null,
+      payloadBase64: bytes.toString('base64'),
+      properties: {},
+    },
     {
       topic: `${root}/b`,
       ...RETAINED,
+      expiresIn: null,
       payload: 'text',
       properties: { userProperties: [['a', '\u009b']], correlationDataBase64: 'Yw==' },
     },

@@ -23,7 +23,12 @@ async function npmEnvironment() {
 
 async function expectToServe(command: string, args: string[], cwd: string) {
   const port = await freePort();
-  const options = ['-c', join(tempDir({ 'empty.toml': '' }), 'empty.toml'), '-l', `127.0.0.1:${port}`];
+  const options = [
+    '-c',
+    join(tempDir({ 'config.toml': 'admin.socket = ""' }), 'config.toml'),
+    '-l',
+    `127.0.0.1:${port}`,
+  ];
   // In a group of its own, so that a broker under npm ends with it.
   const child = spawn(command, [...args, ...options], {
     cwd,

@@ -1,3 +1,4 @@
+import { DYNSEC_TOPIC } from '../admin/names.js';
 import type { Config } from '../config/schema.js';
 import {
   type Access,
@@ -30,9 +31,6 @@ import {
   NO_AUTHORITY,
   withSuperusers,
 } from './topics/checks.js';
-
-const DYNSEC_TOPIC = '$CONTROL/dynamic-security/v1';
-const BROKER_TOPIC = '$CONTROL/broker/v1';
 
 export interface StartOptions {
   readonly documents: Documents;
@@ -145,10 +143,9 @@ export class AccessControl implements Access {
           gate.dynsec && concerns(name) ? 'its access was changed' : undefined,
         );
       });
-    } else if (request.topic === BROKER_TOPIC) {
-      await (await import('../admin/broker-commands.js')).serveBrokerCommands(this, request);
-    } else return this.options.plugins?.control(request) ?? false;
-    return true;
+      return true;
+    }
+    return this.options.plugins?.control(request) ?? false;
   }
 
   /** Counts toward the automatic ban. */

@@ -16,8 +16,6 @@ export interface LoadOptions {
 /** The access files, loaded once for the process. A standby starts and stops it at each change of role. */
 export interface LoadedAccess {
   start(options: StartOptions): AccessControl;
-  /** Undefined while the broker is not serving. */
-  serving(): AccessControl | undefined;
 }
 
 async function loadDefinitions(file: string | undefined, context: FileContext): Promise<Current<Layer>> {
@@ -38,7 +36,6 @@ export async function loadAccess(config: Config, options: LoadOptions): Promise<
   const definitions = await loadDefinitions(config.auth.permission_groups?.definitions_file, context);
   const files: AccessFiles = { ...timing, server, entrances, log, definitions: () => definitions.value };
   return {
-    serving,
     start(startOptions: StartOptions): AccessControl {
       // The broker that served until now may have changed a state file that both share.
       const error = entrances.main.gate.dynsec?.tryToReread()?.message;

@@ -78,7 +78,7 @@ test.each([
   ],
   ['[logging]\nfile = ""', 'logging.file: must not be empty'],
   ['[[server]]', 'server: must be a single table'],
-  ['[admin]\nsocket = "/x"', 'admin.socket: this version has no admin socket, so only "" (off) is valid'],
+  ['[admin]\nsocket = false', 'admin.socket: must be a path, or "" for off'],
 ])('%j is refused', (text, message) => {
   expect(errorOf(text)).toBe(`config.toml: ${message}`);
 });

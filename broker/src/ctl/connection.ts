@@ -84,6 +84,7 @@ export class Connection {
     filters: readonly string[],
     qos: number,
     onMessage: (message: PublishFrame) => void,
+    wanted: 'all' | 'live' = 'all',
   ): Promise<void> {
     const { wire } = this;
     wire.onMessage = (message): void => {
@@ -97,13 +98,19 @@ export class Connection {
       qos,
       noLocal: false,
       retainAsPublished: false,
-      retainHandling: 0,
+      retainHandling: wanted === 'all' ? 0 : 2,
     }));
     const packet = { type: PacketType.subscribe, packetId, requests, properties: NO_PROPERTIES };
     const { reasons } = (await wire.request(packet, PacketType.suback, packetId)) as FilterAck;
     for (const [index, reason] of reasons.entries()) {
       if (isFailure(reason)) throw refusal(`the subscription to ${JSON.stringify(filters[index])}`, reason);
     }
+  }
+
+  async unsubscribe(filter: string): Promise<void> {
+    const packetId = this.nextPacketId();
+    const packet = { type: PacketType.unsubscribe, packetId, filters: [filter], properties: NO_PROPERTIES };
+    await this.wire.request(packet, PacketType.unsuback, packetId);
   }
 
   close(): Promise<void> {

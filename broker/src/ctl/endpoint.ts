@@ -2,12 +2,12 @@ import { existsSync } from 'node:fs';
 import { connect, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { ConnectionOptions as TlsOptions } from 'node:tls';
+import { DEFAULT_ADMIN_SOCKET } from '../admin/names.js';
 import { describeAddress, openSocket } from '../dialing/socket.js';
 import { MAX_PACKET_BYTES } from '../mqtt/publish-encoder.js';
 import { Exit, Failure, reading } from './failure.js';
 import type { ConnectionOptions } from './options.js';
 
-const ADMIN_SOCKET = '/run/mercurio/admin.sock';
 /** The options that leave the admin socket as the default. */
 const NEUTRAL_OPTIONS = ['clientId', 'timeout'];
 
@@ -50,7 +50,7 @@ async function loadTls({ cafile, cert, key, insecure }: ConnectionOptions): Prom
 export async function openEndpoint(options: ConnectionOptions): Promise<Endpoint> {
   const { host = 'localhost', port = 1883, wsPath = '/mqtt' } = options;
   const isDefault = Object.keys(options).every((name) => NEUTRAL_OPTIONS.includes(name));
-  const path = isDefault && existsSync(ADMIN_SOCKET) ? ADMIN_SOCKET : options.unix;
+  const path = isDefault && existsSync(DEFAULT_ADMIN_SOCKET) ? DEFAULT_ADMIN_SOCKET : options.unix;
   if (path !== undefined) {
     const socket = connect({ path });
     return { name: path, socket, stream: socket };

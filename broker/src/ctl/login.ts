@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import type { TLSSocket } from 'node:tls';
 import { describeRefusal } from '../dialing/reasons.js';
@@ -59,9 +60,38 @@ async function finishLogin(
   return answer;
 }
 
-/** Connects as the options say, with a session that ends with the connection. */
+interface Greeting {
+  readonly keepAliveSeconds: number;
+  readonly clientId?: string | undefined;
+  readonly username?: string | undefined;
+  readonly password?: string | undefined;
+  readonly authMethod?: string | undefined;
+  readonly scram?: ScramClient | undefined;
+}
+
+/** Logs in on a wire, with a session that ends with the connection. */
+export async function greet(wire: Wire, greeting: Greeting): Promise<Connection> {
+  const { keepAliveSeconds, username, password, authMethod, scram } = greeting;
+  const connect: ControlPacket = {
+    type: PacketType.connect,
+    version: 5,
+    bridge: false,
+    cleanStart: true,
+    keepAliveSeconds,
+    // A broker may be set to refuse an empty id.
+    clientId: greeting.clientId ?? `mercurioctl-${randomBytes(5).toString('hex')}`,
+    will: undefined,
+    username,
+    password: password === undefined || scram !== undefined ? undefined : Buffer.from(password),
+    properties: { authenticationMethod: authMethod, authenticationData: scram?.first },
+  };
+  const first = await wire.request(connect, PacketType.connack);
+  const { properties } = await finishLogin(wire, first, authMethod, scram);
+  return new Connection(wire, properties, properties.serverKeepAlive ?? keepAliveSeconds);
+}
+
 export async function logIn(options: ConnectionOptions): Promise<Connection> {
-  const { username, authMethod, clientId = '', timeout = DEFAULT_TIMEOUT_SECONDS } = options;
+  const { username, authMethod, timeout = DEFAULT_TIMEOUT_SECONDS } = options;
   checkCombination(options);
   const password = await passwordFor(options);
   const scramModule = authMethod === undefined ? undefined : await import('./scram.js');
@@ -69,23 +99,5 @@ export async function logIn(options: ConnectionOptions): Promise<Connection> {
   const wire = new Wire(endpoint, timeout);
   const binding = authMethod?.endsWith('PLUS') ? await channelBinding(endpoint, wire) : undefined;
   const scram = scramModule && new scramModule.ScramClient(username ?? '', password ?? '', binding);
-  const connect: ControlPacket = {
-    type: PacketType.connect,
-    version: 5,
-    bridge: false,
-    cleanStart: true,
-    keepAliveSeconds: KEEP_ALIVE_SECONDS,
-    clientId,
-    will: undefined,
-    username,
-    password: password === undefined || scram !== undefined ? undefined : Buffer.from(password),
-    properties: { authenticationMethod: authMethod, authenticationData: scram?.first },
-  };
-  const { properties } = await finishLogin(
-    wire,
-    await wire.request(connect, PacketType.connack),
-    authMethod,
-    scram,
-  );
-  return new Connection(wire, properties, properties.serverKeepAlive ?? KEEP_ALIVE_SECONDS);
+  return greet(wire, { ...options, password, scram, keepAliveSeconds: KEEP_ALIVE_SECONDS });
 }

@@ -67,15 +67,28 @@ function connectionOptions(): Option[] {
     new Option('--key <file>', 'its private key, PEM'),
     new Option('--ws', 'use WebSocket'),
     new Option('--ws-path <path>', 'its path (default: /mqtt); implies --ws'),
-    new Option('-i, --client-id <id>', 'client id (default: the broker picks one)').argParser(mqttString),
+    new Option('-i, --client-id <id>', 'client id (default: a random one)').argParser(mqttString),
     new Option('--timeout <seconds>', 'longest wait for each answer (default: 10)').argParser(seconds),
   ];
 }
 
-export function addConnectionOptions(command: Command): Command {
-  for (const option of connectionOptions())
-    command.addOption(option.helpGroup('Connection (also as MERCURIOCTL_<LONG_NAME>):'));
-  return command;
+/** Tells them from a command's own options of the same name, such as the `--password` of a new user. */
+const added = new WeakSet<Option>();
+
+/** A command's own option keeps its name; the connection's must then stand before the command. */
+export function addConnectionOptions(command: Command, isInHelp: boolean): void {
+  const taken = new Set(command.options.map(({ long }) => long));
+  for (const option of connectionOptions()) {
+    if (taken.has(option.long)) continue;
+    added.add(option);
+    command.addOption(option.helpGroup('Connection (also as MERCURIOCTL_<LONG_NAME>):').hideHelp(!isInHelp));
+  }
+}
+
+function givenFor(command: Command | null, name: string): unknown {
+  if (command === null) return undefined;
+  const isOurs = command.options.some((option) => added.has(option) && option.attributeName() === name);
+  return (isOurs ? command.getOptionValue(name) : undefined) ?? givenFor(command.parent, name);
 }
 
 /** Commander's own reading would take `MERCURIOCTL_TLS=0` for on. */
@@ -95,10 +108,9 @@ function fromEnvironment(option: Option): unknown {
 
 /** Holds just the options that are set, on the command line or else in the environment. */
 export function readConnectionOptions(command: Command): ConnectionOptions {
-  const given = command.optsWithGlobals();
   const entries = connectionOptions().map((option) => {
     const name = option.attributeName();
-    return [name, given[name] ?? fromEnvironment(option)];
+    return [name, givenFor(command, name) ?? fromEnvironment(option)];
   });
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
 }

@@ -1,21 +1,31 @@
-import { Command, CommanderError } from 'commander';
+import { Command, CommanderError, Option } from 'commander';
 import { VERSION } from '../version.js';
+import { ADMIN_COMMANDS } from './commands/index.js';
+import { addCompletions } from './completions.js';
 import { Exit, Failure } from './failure.js';
 import { addConnectionOptions } from './options.js';
 import { addPub } from './pub.js';
 import { addSub } from './sub.js';
 import { escapeControls } from './terminal.js';
 
-function buildProgram(): Command {
+function leavesOf(command: Command): Command[] {
+  return command.commands.length === 0 ? [command] : command.commands.flatMap(leavesOf);
+}
+
+export function buildProgram(): Command {
   const program = new Command('mercurioctl')
-    .description('A command-line client for Mercurio and other MQTT 5 brokers')
+    .description('Administers a Mercurio broker, and publishes and subscribes on any MQTT 5 broker')
     .version(`mercurioctl ${VERSION}`, '-V, --version', 'print the version')
     .configureOutput({ outputError: (text, write) => write(text.replace(/^error:/, 'Error:')) })
     .enablePositionalOptions()
     .exitOverride();
-  for (const command of [program, addPub(program), addSub(program)]) {
-    addConnectionOptions(command.option('--json', 'print results and errors as JSON'));
+  const explained = [program, addPub(program), addSub(program)];
+  for (const add of ADMIN_COMMANDS) add(program);
+  for (const command of [program, ...leavesOf(program)]) {
+    command.addOption(new Option('--json', 'print results and errors as JSON'));
+    addConnectionOptions(command, explained.includes(command));
   }
+  addCompletions(program);
   return program;
 }
 

@@ -1,5 +1,5 @@
-import { isUtf8 } from 'node:buffer';
 import { type Command, InvalidArgumentError } from 'commander';
+import { messageJson } from '../mqtt/message-json.js';
 import type { PublishFrame } from '../mqtt/publish-frame.js';
 import { parseFilter } from '../mqtt/topic.js';
 import { Exit, Failure } from './failure.js';
@@ -23,15 +23,7 @@ function addFilter(written: string, earlier: readonly string[] = []): string[] {
 }
 
 function asJson(message: PublishFrame): string {
-  const { topic, payload, qos, retain } = message;
-  const { correlationData, messageExpiryInterval, ...others } = message.decodeProperties();
-  const content = isUtf8(payload)
-    ? { payload: payload.toString() }
-    : { payloadBase64: payload.toString('base64') };
-  const properties = { ...others, correlationDataBase64: correlationData?.toString('base64') };
-  return escapeControls(
-    JSON.stringify({ topic, qos, retain, expiresIn: messageExpiryInterval, ...content, properties }),
-  );
+  return escapeControls(JSON.stringify(messageJson(message)));
 }
 
 /** A pipe or a file gets the payload's very bytes; a terminal gets them made harmless. */

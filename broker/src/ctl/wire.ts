@@ -29,8 +29,8 @@ export class Wire implements PacketSink {
   /** Sees the packets that no request awaits. */
   onOther: (packet: ControlPacket) => void = () => {};
   readonly stream: Duplex;
+  readonly timeoutSeconds: number;
   private readonly name: string;
-  private readonly timeoutSeconds: number;
   private readonly frame = new PublishFrame();
   private readonly waiters = new Map<number, Waiter>();
   /** Runs out when the broker owes an answer and has been silent for the whole timeout. */
@@ -40,7 +40,7 @@ export class Wire implements PacketSink {
   private reportLoss: (failure: Failure) => void = () => {};
   private hasHeard = false;
 
-  constructor({ name, stream }: Endpoint, timeoutSeconds: number) {
+  constructor({ name, stream }: Pick<Endpoint, 'name' | 'stream'>, timeoutSeconds: number) {
     this.name = name;
     this.stream = stream;
     this.timeoutSeconds = timeoutSeconds;
@@ -79,6 +79,10 @@ export class Wire implements PacketSink {
     return new Promise((resolve, reject) =>
       this.waiters.set(keyOf(answerType, packetId), { resolve, reject }),
     );
+  }
+
+  throwIfLost(): void {
+    if (this.failure !== undefined) throw this.failure;
   }
 
   /** Sends what is left, and resolves when it has gone. */
@@ -128,6 +132,7 @@ export class Wire implements PacketSink {
     this.failure ??= new Failure(Exit.unreachable, `${this.name}: ${problem}`);
     for (const { reject } of this.waiters.values()) reject(this.failure);
     this.waiters.clear();
+    clearTimeout(this.patience);
     this.reportLoss(this.failure);
     this.stream.destroy();
   }

@@ -126,9 +126,13 @@ export class RetainedTree<Value> {
     return new RetainedCursor(this.root, filter);
   }
 
+  firstLevels(): Iterable<string> {
+    return this.root.children?.keys() ?? [];
+  }
+
   /** Every value, those of $ topics too. */
   *values(): Generator<Value> {
-    for (const level of this.root.children?.keys() ?? []) {
+    for (const level of this.firstLevels()) {
       const cursor = this.match(`${level}/#`);
       for (let value = cursor.next(Infinity); value !== undefined; value = cursor.next(Infinity)) yield value;
     }

@@ -26,6 +26,10 @@ export class RetainedMessages {
     return this.tree.match(filter);
   }
 
+  firstLevels(): Iterable<string> {
+    return this.tree.firstLevels();
+  }
+
   *stored(): Generator<Message> {
     for (const message of this.tree.values()) if (!isOwnFigure(message)) yield message;
   }

@@ -18,7 +18,11 @@ export const NEVER_EXPIRES = 0xffff_ffff;
 const PEEK_STEPS = 64;
 
 /** Client ids are scoped to a vhost and a mount point. None of the three can hold U+0000. */
-export function sessionKey({ vhost, mountPoint, clientId }: Principal): string {
+export function sessionKey({
+  vhost,
+  mountPoint,
+  clientId,
+}: Pick<Principal, 'vhost' | 'mountPoint' | 'clientId'>): string {
   return [vhost, mountPoint, clientId].join('\0');
 }
 

@@ -15,8 +15,8 @@ export interface Visit {
   readonly messagesOut: number;
   readonly bytesIn: number;
   readonly bytesOut: number;
-  /** Why it ended, once it has. */
-  readonly cause: string | undefined;
+  /** When and why it ended, once it has. */
+  readonly end: Pick<Departure, 'atMs' | 'cause'> | undefined;
 }
 
 /** The end of a connection that got as far as CONNECT. */

@@ -41,6 +41,10 @@ export class Wills {
     return [...this.checking, ...this.byKey.values()];
   }
 
+  has(key: string): boolean {
+    return this.byKey.has(key);
+  }
+
   register(session: Session, terms: WillTerms): void {
     const will: Will = { ...terms, principal: session.principal, dueAtMs: undefined, storeId: 0, session };
     this.byKey.set(session.key, will);

@@ -174,7 +174,7 @@ export class Connection implements TransportEvents, HandshakeOwner, InputOwner, 
     this.outbox.end();
   }
 
-  visit(cause?: string): Visit {
+  visit(end?: Visit['end']): Visit {
     const { client, peer } = this;
     return {
       address: peer.address,
@@ -186,7 +186,7 @@ export class Connection implements TransportEvents, HandshakeOwner, InputOwner, 
       messagesOut: client?.link.messagesOut ?? 0,
       bytesIn: this.receivedBytes,
       bytesOut: this.outbox.sentBytes,
-      cause,
+      end,
     };
   }
 
@@ -265,10 +265,11 @@ export class Connection implements TransportEvents, HandshakeOwner, InputOwner, 
   private recordDeparture(cause: string): void {
     const { client, handshake, listener, peer } = this;
     const who = client?.principal ?? { clientId: handshake?.clientId, username: handshake?.connect.username };
-    if (client?.session.isPersistent) client.session.lastVisit = this.visit(cause);
+    const atMs = Date.now();
+    if (client?.session.isPersistent) client.session.lastVisit = this.visit({ atMs, cause });
     if (who.clientId === undefined || listener.name === ADMIN_REALM) return;
     this.services.departures.add({
-      atMs: Date.now(),
+      atMs,
       cause,
       clientId: who.clientId,
       username: who.username,

@@ -2,14 +2,15 @@ import type { Server } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import type { TLSSocket } from 'node:tls';
 import { fastify } from 'fastify';
-import type { AccessControl } from '../access/access-control.js';
-import type { ManagementSettings } from '../config/sections/management.js';
-import { enabledTls } from '../config/sections/tls.js';
-import { ServerTls, type TlsContext } from '../listeners/tls/server-tls.js';
-import { addApi, sendFailure } from './api.js';
+import type { ManagementSettings } from '../../config/sections/management.js';
+import { enabledTls } from '../../config/sections/tls.js';
+import { ServerTls, type TlsContext } from '../../listeners/tls/server-tls.js';
+import type { Admin } from '../admin.js';
+import { MAX_REQUEST_BYTES } from '../names.js';
+import { addApi } from './api.js';
+import { sendFailure } from './failures.js';
 
 const MAX_CONNECTIONS = 256;
-const MAX_BODY_BYTES = 64 * 1_048_576;
 /** Room for the longest name, percent-encoded. */
 const MAX_PARAMETER_LENGTH = 9216;
 const REQUEST_TIMEOUT_MS = 60_000;
@@ -45,14 +46,14 @@ function guard(server: Server, tls: ServerTls): void {
 export async function prepareManagement(
   { host, port, tls: tlsSection }: ManagementSettings,
   context: TlsContext,
-  serving: () => AccessControl | undefined,
+  admin: Admin,
 ): Promise<Management> {
   const tlsSettings = enabledTls(tlsSection);
   const tls = tlsSettings && (await ServerTls.load(tlsSettings, context));
   const app = fastify({
     https: tls ? { ...tls.options, handshakeTimeout: HEADERS_TIMEOUT_MS } : null,
     forceCloseConnections: true,
-    bodyLimit: MAX_BODY_BYTES,
+    bodyLimit: MAX_REQUEST_BYTES,
     requestTimeout: REQUEST_TIMEOUT_MS,
     routerOptions: { maxParamLength: MAX_PARAMETER_LENGTH, ignoreTrailingSlash: true },
     frameworkErrors: sendFailure,
@@ -61,7 +62,7 @@ export async function prepareManagement(
   app.server.headersTimeout = HEADERS_TIMEOUT_MS;
   if (tls) guard(app.server, tls);
   app.setErrorHandler(sendFailure);
-  await app.register(async (api) => addApi(api, serving), { prefix: '/api' });
+  await app.register(async (api) => addApi(api, admin), { prefix: '/api' });
   return {
     async open(): Promise<AddressInfo> {
       try {

@@ -1,0 +1,159 @@
+import { z } from 'zod';
+import { messageJson, textOfStart } from '../../mqtt/message-json.js';
+import { type Message, Publication } from '../../session/message.js';
+import type { Vhost } from '../../session/vhost.js';
+import { AdminError } from '../command.js';
+import { forEachInSlices, giveWay } from '../slices.js';
+import { change, query } from './define.js';
+import { mqttText, PAGE, sortedPage, TOTAL, topicFilter, topicName, vhostField } from './fields.js';
+import { messageSchema } from './messages.js';
+import { durably, vhostNamed } from './state.js';
+
+const PREVIEW_BYTES = 64;
+const MAX_STEPS = 16;
+const DELETED_AT_ONCE = 256;
+
+/** Yields undefined now and then, so that a long search that finds nothing still gives way. */
+function* matching({ retained }: Vhost, filter: string): Generator<Message | undefined> {
+  const cursor = retained.match(filter);
+  while (!cursor.done) {
+    const message = cursor.next(MAX_STEPS);
+    yield message?.hasExpired ? undefined : message;
+  }
+}
+
+/** The topic with one character for each byte, which sorts as well and is much cheaper than decoding it. */
+function topicBytes({ body, topicLength }: Message): string {
+  return typeof body === 'string'
+    ? body.slice(0, topicLength)
+    : body.buffer.toString('latin1', 0, topicLength);
+}
+
+function* allRetained(vhost: Vhost): Generator<Message | undefined> {
+  for (const level of vhost.retained.firstLevels()) {
+    if (level.startsWith('$')) yield* matching(vhost, `${level}/#`);
+    else yield undefined;
+  }
+  yield* matching(vhost, '#');
+}
+
+const opened = new Publication();
+
+const summarySchema = z.object({
+  topic: z.string(),
+  qos: z.int(),
+  size: z.int().describe('Bytes of payload'),
+  expiresIn: z.int().nullable(),
+  preview: z.string().nullable().describe(`The first ${PREVIEW_BYTES} bytes; null unless they are UTF-8`),
+});
+
+function summaryOf(message: Message): z.output<typeof summarySchema> {
+  const { topic, qos, payload, expirySeconds = null } = opened.open(message);
+  return {
+    topic,
+    qos,
+    size: payload.length,
+    expiresIn: expirySeconds,
+    preview: textOfStart(payload, PREVIEW_BYTES),
+  };
+}
+
+interface Branch {
+  readonly key: string;
+  below: number;
+  message: Message | undefined;
+}
+
+export const RETAINED_COMMANDS = {
+  listRetained: query({
+    summary: 'Lists the retained messages under a filter, by topic.',
+    args: z.strictObject({ ...PAGE, vhost: vhostField, filter: topicFilter.default('#') }),
+    result: z.object({ ...TOTAL, messages: z.array(summarySchema) }),
+    async run({ serving }, args) {
+      const { totalCount, entries } = await sortedPage(
+        matching(vhostNamed(serving(), args.vhost), args.filter),
+        (message) => message && { key: topicBytes(message), message },
+        args,
+      );
+      return { totalCount, messages: entries.map(({ message }) => summaryOf(message)) };
+    },
+  }),
+  listTopics: query({
+    summary: 'Lists one level of the tree of retained topics.',
+    args: z.strictObject({
+      ...PAGE,
+      vhost: vhostField,
+      parent: mqttText
+        .regex(/^[^+#]*$/, 'has + or #')
+        .optional()
+        .describe('The top level without it'),
+    }),
+    result: z.object({
+      ...TOTAL,
+      topics: z.array(
+        z.object({
+          topic: z.string(),
+          below: z.int().describe('Retained messages further down'),
+          retained: summarySchema.nullable(),
+        }),
+      ),
+    }),
+    async run({ serving }, { parent, ...args }) {
+      const vhost = vhostNamed(serving(), args.vhost);
+      const start = parent === undefined ? 0 : Buffer.byteLength(parent) + 1;
+      const branches = new Map<string, Branch>();
+      await forEachInSlices(
+        parent === undefined ? allRetained(vhost) : matching(vhost, `${parent}/+/#`),
+        (message) => {
+          if (message === undefined) return;
+          const topic = topicBytes(message);
+          const end = topic.indexOf('/', start);
+          const key = end === -1 ? topic : topic.slice(0, end);
+          const branch = branches.get(key) ?? { key, below: 0, message: undefined };
+          if (branch.below === 0) branches.set(key, branch);
+          if (end === -1) branch.message = message;
+          else branch.below++;
+        },
+      );
+      const { totalCount, entries } = await sortedPage(branches.values(), (branch) => branch, args);
+      const topics = entries.map(({ key, below, message }) => ({
+        topic: Buffer.from(key, 'latin1').toString(),
+        below,
+        retained: message === undefined ? null : summaryOf(message),
+      }));
+      return { totalCount, topics };
+    },
+  }),
+  getRetained: query({
+    summary: 'Gives a retained message with its properties.',
+    args: z.strictObject({ vhost: vhostField, topic: topicName }),
+    result: messageSchema,
+    run({ serving }, { vhost, topic }) {
+      const message = vhostNamed(serving(), vhost).retained.match(topic).next(Infinity);
+      if (message !== undefined && !message.hasExpired) return messageJson(opened.open(message));
+      throw new AdminError('notFound', `nothing is retained on ${JSON.stringify(topic)}`);
+    },
+  }),
+  deleteRetained: change({
+    summary: 'Deletes the retained messages under a filter. Subscribers are not told.',
+    args: z.strictObject({ vhost: vhostField, filter: topicFilter }),
+    result: z.object({ deleted: z.int() }),
+    async run(context, args) {
+      const serving = context.serving();
+      const vhost = vhostNamed(serving, args.vhost);
+      const doomed: Message[] = [];
+      await forEachInSlices(matching(vhost, args.filter), (message) => message && doomed.push(message));
+      // Commits come in order, so the last one stands for all.
+      let stored = Promise.resolve();
+      for (let start = 0; start < doomed.length; start += DELETED_AT_ONCE) {
+        stored.catch(() => {});
+        await giveWay();
+        stored = durably(serving, () => {
+          for (const { topic } of doomed.slice(start, start + DELETED_AT_ONCE)) vhost.retained.delete(topic);
+        });
+      }
+      await stored;
+      return { deleted: doomed.length };
+    },
+  }),
+};
