@@ -54,7 +54,13 @@ export async function serve(lasting: Lasting, persistence: Persistence): Promise
       else removedEarly.push(vhost);
     },
   });
-  const broker: Broker = new Broker({ settings: config.server, tracer: lasting.tracer, logs, stats, access: admin.around(access) });
+  const broker: Broker = new Broker({
+    settings: config.server,
+    tracer: lasting.tracer,
+    logs,
+    stats,
+    access: admin.around(access),
+  });
   plugins?.attach(broker);
   let stopSysTopics: (() => void) | undefined;
   let stopBridges: (() => void) | undefined;
