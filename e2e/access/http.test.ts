@@ -46,6 +46,8 @@ test('user_url decides by status, over mutual TLS, and anything but an answer re
   expect(codes).toEqual([BAD_LOGIN, 0x88, 0x88, 0x88, BUSY]);
   statuses.alice = 403;
   expect(await loginCode(broker, as('alice', { clientId: 'c"1' }))).toBe(BAD_LOGIN);
+  await reload(broker, { ca: new Authority('Another').cert });
+  expect(await loginCode(broker, as('alice'))).toBe(0x88);
 });
 
 test('acl_url judges each action, and its answers last for cache_seconds but its failures do not', async () => {

@@ -97,13 +97,18 @@ test('a public key verifies its own algorithms, and never serves as an HMAC secr
   );
 });
 
-test('a key set that cannot be fetched fails --check, and refuses tokens only until it can be', async () => {
+test('a key set that cannot be fetched fails --check, refuses tokens only until it can be, and is refreshed', async () => {
   const pairs = [1, 2].map(() => generateKeyPairSync('ec', { namedCurve: 'P-256' }));
   const keys = pairs.map(({ publicKey }) => publicKey.export({ format: 'jwk' }));
   const authority = new Authority();
   let status = 302;
   const issuer = await startService((path) => [path === '/keys' ? status : 200, { keys }], authority.issue());
-  const jwt = { jwks_url: `${issuer.url}/keys`, ca_path: 'ca.crt', algorithms: ['ES256'] };
+  const jwt = {
+    jwks_url: `${issuer.url}/keys`,
+    ca_path: 'ca.crt',
+    algorithms: ['ES256'],
+    jwks_refresh_seconds: 10,
+  };
   const broker = await prepareBroker(
     { auth: { enabled: true, jwt } },
     { files: { 'ca.crt': authority.cert } },
@@ -117,4 +122,7 @@ test('a key set that cannot be fetched fails --check, and refuses tokens only un
   status = 200;
   await until(async () => (await loginCode(broker, login)) === 0);
   expect(issuer.requests.map(({ path }) => path)).not.toContain('/elsewhere');
+
+  keys.pop();
+  await until(async () => (await loginCode(broker, login)) === BAD_LOGIN);
 });

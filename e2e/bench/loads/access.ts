@@ -92,16 +92,27 @@ const checkedLoads = Object.entries(authorities).flatMap(([authority, settings])
   }),
 );
 
-export const accessLoads: Load[] = [
-  ...checkedLoads,
-  {
-    name: 'login-storm',
-    description: `one client's pings while ${stormSize} log in; Mercurio checks Argon2id hashes, the peers nothing`,
+function loginStorm(
+  name: string,
+  checks: string,
+  auth: (site: Site) => TomlTable | Promise<TomlTable>,
+): Load {
+  return {
+    name,
+    description: `one client's pings while ${stormSize} log in; Mercurio checks ${checks}, the peers nothing`,
     headline: 'maxMicros',
     floors: [atMost(50_000, 'maxMicros')],
     run: (target) => runLoginStorm(users.slice(0, stormSize + 1), password, target),
-    mercurioConfig: async (site) => ({
-      auth: { enabled: true, password_file: passwordFile(site, await hashPassword(password)) },
-    }),
-  },
+    mercurioConfig: async (site) => ({ auth: { enabled: true, ...(await auth(site)) } }),
+  };
+}
+
+export const accessLoads: Load[] = [
+  ...checkedLoads,
+  loginStorm('login-storm', 'Argon2id hashes', async (site) => ({
+    password_file: passwordFile(site, await hashPassword(password)),
+  })),
+  ...Object.entries(authorities).map(([name, auth]) =>
+    loginStorm(`login-storm-${name}`, 'quick hashes', auth),
+  ),
 ];

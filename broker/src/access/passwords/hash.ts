@@ -1,6 +1,7 @@
 import { createHash, pbkdf2, timingSafeEqual } from 'node:crypto';
 import { promisify } from 'node:util';
 import type { Awaitable } from '../../session/access.js';
+import { WorkQueue } from '../waiting.js';
 
 interface Format {
   readonly pattern: RegExp;
@@ -101,9 +102,12 @@ export function matchesHash(
   return format.isInstant ? compare() : schedule(compare);
 }
 
+/** New passwords take one thread, so that a provisioning script leaves the others to logins and files. */
+const newHashes = new WorkQueue(1, 1000);
+
 export async function hashPassword(password: string): Promise<string> {
   const argon2 = await import('@node-rs/argon2');
-  return argon2.hash(password, { memoryCost: 19_456, timeCost: 2, parallelism: 1 });
+  return newHashes.run(() => argon2.hash(password, { memoryCost: 19_456, timeCost: 2, parallelism: 1 }));
 }
 
 /** For a password that lies in a file as plain text anyway. The same input always gives the same hash. */
