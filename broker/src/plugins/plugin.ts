@@ -10,7 +10,7 @@ import type { MessageLimits } from './packed-message.js';
 import { type Answer, type Call, type Caller, FAILED, SerializedCall } from './pool/call.js';
 import { Pool } from './pool/pool.js';
 import { Store } from './store.js';
-import { type Guest, type Hook, type Registration, registers } from './world.js';
+import { type Guest, HOOK_NAMES, HOOKS, type Hook, type Registration, registers, WORLD } from './world.js';
 
 /** Past either, a call that nothing else holds back is refused. */
 const MAX_WAITING_CALLS = 200_000;
@@ -23,6 +23,16 @@ export interface PluginContext {
   compile(bytes: Buffer, memoryMb: number): Promise<Component>;
 }
 
+export interface PluginReport {
+  name: string;
+  kind: 'wasm';
+  hooks: string[];
+  interface: string;
+  instances: number;
+  failures: number;
+  lastError: string | null;
+}
+
 /** One `[[plugins]]` entry. Its store and its figures outlast every reload. */
 export class Plugin {
   readonly name: string;
@@ -31,7 +41,7 @@ export class Plugin {
   readonly store = new Store();
   /** Set by the first `load`. */
   registration!: Registration;
-  private readonly settings: PluginSettings;
+  readonly settings: PluginSettings;
   private readonly context: PluginContext;
 
   constructor(settings: PluginSettings, context: PluginContext) {
@@ -63,6 +73,17 @@ export class Plugin {
       const problem = `cannot load the plugin ${JSON.stringify(this.name)}: ${(cause as Error).message}`;
       throw new ConfigError({ file: path }, problem, { cause });
     }
+  }
+
+  get hooks(): string[] {
+    return HOOKS.filter((hook) => this.has(hook)).map((hook) => HOOK_NAMES[hook]);
+  }
+
+  /** Its row of `listPlugins`. */
+  describe(): PluginReport {
+    const { instances, tally } = this.pool;
+    const failures = Object.values(tally.failures).reduce((sum, count) => sum + count);
+    return { name: this.name, kind: 'wasm', hooks: this.hooks, interface: WORLD, instances, failures, lastError: tally.lastError ?? null };
   }
 
   has(hook: Hook): boolean {

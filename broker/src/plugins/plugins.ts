@@ -14,7 +14,6 @@ import { type Component, compileComponent } from './component/compile.js';
 import { pluginFigures, registerLatency } from './figures.js';
 import { Plugin, type PluginContext } from './plugin.js';
 import { SessionHooks } from './session-hooks.js';
-import { HOOK_NAMES, HOOKS } from './world.js';
 
 /** How long a stopping broker waits for the calls under way. */
 const SETTLE_MS = 2000;
@@ -38,9 +37,6 @@ function rememberingCompiler(files: number): PluginContext['compile'] {
   };
 }
 
-export function hooksOf(plugin: Plugin): string[] {
-  return HOOKS.filter((hook) => plugin.has(hook)).map((hook) => HOOK_NAMES[hook]);
-}
 
 /** The `[[plugins]]`, loaded once for the process. A standby starts and stops them at each change of role. */
 export class Plugins {
@@ -72,11 +68,11 @@ export class Plugins {
 
   static async load(config: Config, options: PluginsOptions): Promise<Plugins> {
     const plugins = new Plugins(config, options.logs('plugins'));
-    for (const [index, plugin] of plugins.all.entries()) {
+    for (const plugin of plugins.all) {
       const reload = (): Promise<void> => plugins.loadOne(plugin);
       options.registerReloadable({
         item: plugin.name,
-        paths: [config.plugins[index]?.path as string],
+        paths: [plugin.settings.path],
         reload,
       });
       await reload();
@@ -115,7 +111,7 @@ export class Plugins {
   private async loadOne(plugin: Plugin): Promise<void> {
     await plugin.load();
     this.serving?.broker.rulesChanged();
-    this.log.info({ plugin: plugin.name, hooks: hooksOf(plugin) }, 'loaded a plugin');
+    this.log.info({ plugin: plugin.name, hooks: plugin.hooks }, 'loaded a plugin');
     this.warnIfOverruled(plugin);
   }
 

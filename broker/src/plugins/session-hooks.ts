@@ -1,4 +1,4 @@
-import { type Awaitable, DEFAULT_VHOST, isTrusted, type Principal } from '../session/access.js';
+import { ADMIN_REALM, type Awaitable, DEFAULT_VHOST, isTrusted, type Principal } from '../session/access.js';
 import type { Broker } from '../session/broker.js';
 import type { ClientEvent, Hooks, Intake, Pipeline } from '../session/hooks.js';
 import type { Message } from '../session/message.js';
@@ -71,8 +71,9 @@ export class SessionHooks implements Hooks {
   }
 
   notice(principal: Principal, event: ClientEvent): void {
-    // Our own end of a bridge is no client.
-    for (const plugin of isTrusted(principal) ? [] : this.clients.pluginsOf(principal)) {
+    // Neither our own end of a bridge nor an administrator's command is a device coming or going.
+    const isOwn = isTrusted(principal) || principal.realm === ADMIN_REALM;
+    for (const plugin of isOwn ? [] : this.clients.pluginsOf(principal)) {
       if (!plugin.has('onEvent')) continue;
       const caller = this.clients.callerFor(principal);
       void plugin.ask(caller, 'onEvent', [guestEvent(event, caller.client, principal)]);
