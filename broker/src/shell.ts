@@ -110,6 +110,7 @@ export class Shell {
       reloader,
       figures,
       bridges,
+      plugins,
       health: (): Health => this.health(),
     });
     this.adminSocket = await AdminSocket.prepare(config.admin, admin);

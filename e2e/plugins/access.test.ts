@@ -2,13 +2,30 @@ import { expect, test } from 'vitest';
 import { hashPassword } from '../../broker/src/access/passwords/hash.js';
 import { numbers, pending, persistent, subscriber } from '../protocol/helpers.js';
 import { Authority } from '../support/certificates.js';
-import { type ConnectOptions, connackCode, connectMqttJs, connectPacket, freePort, type RawClient, sharedBroker, unique, until } from '../support/index.js';
+import {
+  type ConnectOptions,
+  connackCode,
+  connectMqttJs,
+  connectPacket,
+  freePort,
+  type RawClient,
+  sharedBroker,
+  unique,
+  until,
+} from '../support/index.js';
 import { HOOK, scriptedPlugin } from './components.js';
 import { CONTROL, codesFor, controller, entry, hear, NOT_AUTHORIZED, said } from './support.js';
 
 const BAD_LOGIN = 0x86;
 const CHECKS = HOOK.authenticate | HOOK.authorize;
-const [guarded, ruled, lenient, certified, plain, watched] = [await freePort(), await freePort(), await freePort(), await freePort(), await freePort(), await freePort()];
+const [guarded, ruled, lenient, certified, plain, watched] = [
+  await freePort(),
+  await freePort(),
+  await freePort(),
+  await freePort(),
+  await freePort(),
+  await freePort(),
+];
 const authority = new Authority();
 const { cert, key } = authority.issue();
 const tls = { enabled: true, cert_path: 'cert', key_path: 'key', ca_path: 'ca', identity_as_username: true };
@@ -60,7 +77,9 @@ test('authenticate allows or denies, and the first plugin that does not defer de
   ];
   expect(codes).toEqual([0, BAD_LOGIN, 0, BAD_LOGIN, 4]);
   await loginCode(lenient, 'zoë', 'right', { clientId: 'c9', version: 3 });
-  expect(await hear(broker, /^authenticate c9/)).toMatch(new RegExp(`^authenticate c9 zoë 127.0.0.1:\\d+ 127.0.0.1:${lenient} 3 0 - - zoë$`));
+  expect(await hear(broker, /^authenticate c9/)).toMatch(
+    new RegExp(`^authenticate c9 zoë 127.0.0.1:\\d+ 127.0.0.1:${lenient} 3 0 - - zoë$`),
+  );
 });
 
 test('when all defer, credentials are refused where logins are required, and elsewhere prove nothing', async () => {
@@ -70,7 +89,12 @@ test('when all defer, credentials are refused where logins are required, and els
 });
 
 test('the password file decides about its own users, and leaves the others to the plugins', async () => {
-  const codes = [await loginCode(guarded, 'alice', 'secret'), await loginCode(guarded, 'alice', 'right'), await loginCode(guarded, 'bob', 'right'), await loginCode(guarded, 'bob', 'secret')];
+  const codes = [
+    await loginCode(guarded, 'alice', 'secret'),
+    await loginCode(guarded, 'alice', 'right'),
+    await loginCode(guarded, 'bob', 'right'),
+    await loginCode(guarded, 'bob', 'secret'),
+  ];
   expect(codes).toEqual([0, BAD_LOGIN, 0, BAD_LOGIN]);
 });
 
@@ -81,16 +105,28 @@ test("a plugin's user cannot take the session of the password file's user of tha
 });
 
 test('a certificate overrides the credentials, and plugins are told its name', async () => {
-  const { client } = await connectMqttJs(`mqtts://localhost:${certified}`, { ...authority.issue('device-7'), ca: authority.cert, clientId: 'd7', username: 'x', password: 'wrong' });
+  const { client } = await connectMqttJs(`mqtts://localhost:${certified}`, {
+    ...authority.issue('device-7'),
+    ca: authority.cert,
+    clientId: 'd7',
+    username: 'x',
+    password: 'wrong',
+  });
   await client.publishAsync('tell', '', { qos: 1 });
   expect(await hear(broker, /^authorize 1 d7/)).toMatch(/^authorize 1 d7 device-7 \S+ \S+ 5 1 device-7 -$/);
 });
 
 async function riddle(user: string, answer: string, port = lenient) {
   const client = await broker.open(5, port);
-  const properties = (data: string) => ({ authenticationMethod: 'RIDDLE', authenticationData: Buffer.from(data) });
+  const properties = (data: string) => ({
+    authenticationMethod: 'RIDDLE',
+    authenticationData: Buffer.from(data),
+  });
   const solve = async () => {
-    expect(await client.next('auth')).toMatchObject({ reasonCode: 0x18, properties: properties('6 times 7?') });
+    expect(await client.next('auth')).toMatchObject({
+      reasonCode: 0x18,
+      properties: properties('6 times 7?'),
+    });
     client.send({ cmd: 'auth', reasonCode: 0x18, properties: properties(answer) });
     return client.next();
   };
@@ -106,25 +142,40 @@ async function riddle(user: string, answer: string, port = lenient) {
 
 test('enhanced authentication runs in steps that carry state, at CONNECT and again later', async () => {
   const { client, connack, again } = await riddle('carol', '42');
-  expect(connack).toMatchObject({ cmd: 'connack', reasonCode: 0, properties: { authenticationData: Buffer.from('welcome') } });
+  expect(connack).toMatchObject({
+    cmd: 'connack',
+    reasonCode: 0,
+    properties: { authenticationData: Buffer.from('welcome') },
+  });
   expect(await userOf(client)).toBe('carol');
   expect(await again('carol')).toMatchObject({ cmd: 'auth', reasonCode: 0 });
   expect(await again('mallory')).toMatchObject({ cmd: 'disconnect', reasonCode: NOT_AUTHORIZED });
 });
 
 test("a failed step gives the plugin's reason, if CONNACK has it, and a trap refuses", async () => {
-  expect((await riddle('carol', '134')).connack).toMatchObject({ reasonCode: BAD_LOGIN, properties: { reasonString: 'think again' } });
+  expect((await riddle('carol', '134')).connack).toMatchObject({
+    reasonCode: BAD_LOGIN,
+    properties: { reasonString: 'think again' },
+  });
   expect((await riddle('carol', '0')).connack).toMatchObject({ reasonCode: NOT_AUTHORIZED });
   expect((await riddle('carol', 'trap')).connack).toMatchObject({ reasonCode: 0x88 });
-  for (const [port, authenticationMethod] of [[lenient, 'OTHER'], [plain, 'RIDDLE']] as const)
+  for (const [port, authenticationMethod] of [
+    [lenient, 'OTHER'],
+    [plain, 'RIDDLE'],
+  ] as const)
     expect(connackCode(await broker.tryConnect({ port, properties: { authenticationMethod } }))).toBe(0x8c);
 });
 
 test('authorize decides each write, subscription and delivery, and topics are open when all defer', async () => {
   const reader = await subscriber(broker, '+/checked');
   expect(await reader.subscribe('no-subscribe/#')).toBe(NOT_AUTHORIZED);
-  const topics = numbers(400).map((index) => `${['open', 'no-write', 'no-read', 'vote'][Number(index) % 4]}/checked`);
-  const codes = await codesFor(await broker.connect(), topics.map((topic, index) => [topic, String(index)]));
+  const topics = numbers(400).map(
+    (index) => `${['open', 'no-write', 'no-read', 'vote'][Number(index) % 4]}/checked`,
+  );
+  const codes = await codesFor(
+    await broker.connect(),
+    topics.map((topic, index) => [topic, String(index)]),
+  );
   expect(codes).toEqual(topics.map((_, index) => (index % 2 ? NOT_AUTHORIZED : 0)));
   expect(await reader.receivePayloads(100)).toEqual(numbers(100).map((index) => String(4 * Number(index))));
   await until(async () => (await broker.metric('messages_queued')) === 0);
@@ -138,21 +189,40 @@ test('authorize is asked once for each message and each delivery, since no answe
   const client = await subscriber(broker, topic, {}, { port: guarded, username: 'dan', password: 'right' });
   await codesFor(client, Array(20).fill([topic, '']));
   await client.receivePayloads(20);
-  const asked = () => said(broker).filter((text) => text.startsWith('authorize') && text.includes(client.clientId));
+  const asked = () =>
+    said(broker).filter((text) => text.startsWith('authorize') && text.includes(client.clientId));
   await until(() => asked().length >= 41);
-  expect(asked().map((text) => text.split(' ')[1]).sort().join('')).toBe(`${'0'.repeat(20)}${'1'.repeat(20)}2`);
+  expect(
+    asked()
+      .map((text) => text.split(' ')[1])
+      .sort()
+      .join(''),
+  ).toBe(`${'0'.repeat(20)}${'1'.repeat(20)}2`);
 });
 
 test('a trap denies, and a login that traps is refused as unavailable', async () => {
   const client = await broker.connect();
-  expect(await codesFor(client, [['trap', ''], ['open', '']])).toEqual([NOT_AUTHORIZED, 0x10]);
+  expect(
+    await codesFor(client, [
+      ['trap', ''],
+      ['open', ''],
+    ]),
+  ).toEqual([NOT_AUTHORIZED, 0x10]);
   expect(await loginCode(lenient, 'bob', 'trap')).toBe(0x88);
 });
 
 test('an ACL file never defers, and the log says that the plugin behind it is not asked', async () => {
   const client = await broker.connect({ port: ruled });
-  expect(await codesFor(client, [['vote', ''], ['open', '']])).toEqual([0x10, NOT_AUTHORIZED]);
-  expect(await broker.waitForLog(/never asked to authorize/)).toMatchObject({ plugin: 'strict', listener: `tcp:${ruled}` });
+  expect(
+    await codesFor(client, [
+      ['vote', ''],
+      ['open', ''],
+    ]),
+  ).toEqual([0x10, NOT_AUTHORIZED]);
+  expect(await broker.waitForLog(/never asked to authorize/)).toMatchObject({
+    plugin: 'strict',
+    listener: `tcp:${ruled}`,
+  });
 });
 
 test('$CONTROL/<name>/... needs a grant, and its reply goes to the requester alone', async () => {
@@ -164,9 +234,15 @@ test('$CONTROL/<name>/... needs a grant, and its reply goes to the requester alo
 
   const admin = await subscriber(broker, '$CONTROL/undecided/#', {}, { clientId: 'admin' });
   const topics = ['undecided/silent', 'strict/get/a', 'nobody/get/a', 'undecided/trap', 'undecided/get/a/b'];
-  const codes = await codesFor(admin, topics.map((topic) => [`$CONTROL/${topic}`, '']));
+  const codes = await codesFor(
+    admin,
+    topics.map((topic) => [`$CONTROL/${topic}`, '']),
+  );
   expect(codes).toEqual([0, NOT_AUTHORIZED, NOT_AUTHORIZED, NOT_AUTHORIZED, 0]);
-  expect(await admin.receive()).toMatchObject({ topic: '$CONTROL/undecided/get/a/b/response', payload: Buffer.from(' value') });
+  expect(await admin.receive()).toMatchObject({
+    topic: '$CONTROL/undecided/get/a/b/response',
+    payload: Buffer.from(' value'),
+  });
 });
 
 test('events tell the life of a session in order', async () => {

@@ -1,8 +1,22 @@
 import { parse } from '@bytecodealliance/jco-transpile/wasm-tools';
 import { expect, test } from 'vitest';
 import { numbers, offlineSubscriber, persistent, publishAll, subscriber } from '../protocol/helpers.js';
-import { type Config, type Owner, prepareBroker, runMercuriod, startBroker, type TestBroker } from '../support/index.js';
-import { buildComponent, guestFile, HOOK, PLUGIN_WIT, passThroughPlugin, scriptedPlugin } from './components.js';
+import {
+  type Config,
+  type Owner,
+  prepareBroker,
+  runMercuriod,
+  startBroker,
+  type TestBroker,
+} from '../support/index.js';
+import {
+  buildComponent,
+  guestFile,
+  HOOK,
+  PLUGIN_WIT,
+  passThroughPlugin,
+  scriptedPlugin,
+} from './components.js';
 import { CONTROL, codesFor, controller, DROPPED, entry, NOT_AUTHORIZED, said } from './support.js';
 
 const script = await scriptedPlugin();
@@ -11,22 +25,51 @@ const NOT_A_PLUGIN = 'it is not a WebAssembly component of the world mercurio:pl
 
 async function check(file: Uint8Array | string, settings: Config, owner: Owner) {
   const files = { 'my.wasm': Buffer.from(file) };
-  const broker = await prepareBroker({ plugins: [{ path: 'my.wasm', instances: 1, ...settings }] }, { files, owner });
+  const broker = await prepareBroker(
+    { plugins: [{ path: 'my.wasm', instances: 1, ...settings }] },
+    { files, owner },
+  );
   return { path: broker.path('my.wasm'), ...(await runMercuriod(['--check', '-c', broker.configFile])) };
 }
 
 test.concurrent('--check compiles and initialises a plugin', async (context) => {
-  expect(await check(script, {}, context)).toMatchObject({ code: 0, stdout: expect.stringContaining('is valid') });
+  expect(await check(script, {}, context)).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('is valid'),
+  });
 });
 
 test.concurrent.for([
   ['text', 'hello', {}, `${NOT_A_PLUGIN}: it is not WebAssembly at all`],
   ['a core module', await parse('(module)'), {}, `${NOT_A_PLUGIN}: it is a core module`],
   ['half a file', script.subarray(0, 3000), {}, NOT_A_PLUGIN],
-  ['another world', await parse('(component)'), {}, `${NOT_A_PLUGIN}: it does not export mercurio:plugin/guest`],
-  ['version 0.1', await buildComponent(passing, PLUGIN_WIT.replace('@0.2.0', '@0.1.0')), {}, 'it is built for mercurio:plugin@0.1, which does not load'],
-  ['an unknown import', await buildComponent(`(import "$root" "beep" (func)) ${passing}`, PLUGIN_WIT.replace('import host;', 'import beep: func();')), {}, 'it imports beep, which the broker does not provide'],
-  ['too much memory', await passThroughPlugin(), { memory_mb: 3 }, 'it starts with 4 MiB of memory, which is over memory_mb'],
+  [
+    'another world',
+    await parse('(component)'),
+    {},
+    `${NOT_A_PLUGIN}: it does not export mercurio:plugin/guest`,
+  ],
+  [
+    'version 0.1',
+    await buildComponent(passing, PLUGIN_WIT.replace('@0.2.0', '@0.1.0')),
+    {},
+    'it is built for mercurio:plugin@0.1, which does not load',
+  ],
+  [
+    'an unknown import',
+    await buildComponent(
+      `(import "$root" "beep" (func)) ${passing}`,
+      PLUGIN_WIT.replace('import host;', 'import beep: func();'),
+    ),
+    {},
+    'it imports beep, which the broker does not provide',
+  ],
+  [
+    'too much memory',
+    await passThroughPlugin(),
+    { memory_mb: 3 },
+    'it starts with 4 MiB of memory, which is over memory_mb',
+  ],
   ['an error from init', script, { config: { error: 'no key' } }, 'init failed: no key'],
   ['an endless init', script, { config: { init: 'spin' }, timeout_ms: 100 }, 'init took over 100 ms'],
 ] as const)('--check says what is wrong with %s', async ([, file, settings, problem], context) => {
@@ -50,7 +93,11 @@ test('SIGHUP swaps the file under traffic and keeps the store; a broken one leav
   const control = await controller(broker, 'script');
   const reader = await subscriber(broker, 't');
   const writer = await broker.connect();
-  const fates = () => codesFor(writer, [['x', 'drop'], ['no-write', '']]);
+  const fates = () =>
+    codesFor(writer, [
+      ['x', 'drop'],
+      ['no-write', ''],
+    ]);
   await control('set/key', 'kept');
   expect(await fates()).toEqual([DROPPED, 0x10]);
 
@@ -90,7 +137,12 @@ test('what was acknowledged is stored as the plugins left it, and a stop tells t
   const writer = await broker.connect(persistent());
   await writer.publish('t', 'move archive', { qos: 1, retain: true });
   await writer.publish('t', 'tag', { qos: 2 });
-  await publishAll(writer, 't', numbers(600).map((index) => `tag${index}`), { qos: 1 });
+  await publishAll(
+    writer,
+    't',
+    numbers(600).map((index) => `tag${index}`),
+    { qos: 1 },
+  );
   await broker.restart('SIGKILL');
 
   const reader = await broker.connect(session);
@@ -99,7 +151,9 @@ test('what was acknowledged is stored as the plugins left it, and a stop tells t
   // Its publisher may not write there, but the plugin put it there.
   expect(await (await subscriber(broker, 'archive')).receive()).toMatchObject({ retain: true });
   expect(await broker.stop()).toBe(0);
-  expect(said(broker)).toContainEqual(expect.stringMatching(new RegExp(`^event 1 ${reader.clientId} .* ${0x8b}$`)));
+  expect(said(broker)).toContainEqual(
+    expect.stringMatching(new RegExp(`^event 1 ${reader.clientId} .* ${0x8b}$`)),
+  );
 });
 
 test('a broker without plugins loads none of their code', async () => {
@@ -107,11 +161,16 @@ test('a broker without plugins loads none of their code', async () => {
     if (/src\\/plugins\\/|bytecodealliance/.test(url)) throw new Error(url);
     return next(url, context);
   }`;
-  const files = { 'hook.mjs': hook, 'register.mjs': "import { register } from 'node:module'; register('./hook.mjs', import.meta.url);" };
+  const files = {
+    'hook.mjs': hook,
+    'register.mjs': "import { register } from 'node:module'; register('./hook.mjs', import.meta.url);",
+  };
   const options = { files, nodeArgs: ['--import', './register.mjs'] };
   const broker = await startBroker({}, options);
   const client = await subscriber(broker, 't');
   await client.publish('t', 'through');
   expect(await client.receivePayloads(1)).toEqual(['through']);
-  await expect(startBroker({ plugins: [{ path: 'any.wasm' }] }, options)).rejects.toThrow(/plugins\/plugins\.js/);
+  await expect(startBroker({ plugins: [{ path: 'any.wasm' }] }, options)).rejects.toThrow(
+    /plugins\/plugins\.js/,
+  );
 });

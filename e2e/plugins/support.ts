@@ -1,4 +1,5 @@
-import { type Config, type RawClient, type TestBroker, until } from '../support/index.js';
+import { connect } from 'node:net';
+import { type Config, RawClient, type TestBroker, until } from '../support/index.js';
 import { HOOK } from './components.js';
 
 export const CONTROL = HOOK.onControl | HOOK.authorizeControl;
@@ -44,6 +45,16 @@ export async function codesFor(client: RawClient, messages: (readonly [topic: st
     codes.push(puback.reasonCode ?? 0);
   }
   return codes;
+}
+
+/** Asks through the admin socket, which the broker must have at admin.sock. */
+export async function listPlugins(broker: TestBroker) {
+  const client = await new RawClient(connect(broker.path('admin.sock'))).connect();
+  await client.subscribe('$CONTROL/broker/v1/response');
+  await client.publish('$CONTROL/broker/v1', JSON.stringify({ commands: [{ command: 'listPlugins' }] }));
+  const { payload } = await client.receive();
+  await client.disconnect();
+  return JSON.parse(String(payload)).responses[0].data.plugins;
 }
 
 export function failures(broker: TestBroker, plugin: string, cause: string): Promise<number> {

@@ -2,6 +2,7 @@ import type { AccessControl } from '../access/access-control.js';
 import type { Bridges } from '../bridges/load.js';
 import type { Config } from '../config/schema.js';
 import type { OpenListeners } from '../listeners/listeners.js';
+import type { Plugins } from '../plugins/plugins.js';
 import type { Reloader } from '../reload/reloader.js';
 import type { Awaitable } from '../session/access.js';
 import type { Broker } from '../session/broker.js';
@@ -16,6 +17,7 @@ export interface ProcessContext {
   readonly reloader: Reloader;
   readonly figures: Figures;
   readonly bridges: Bridges;
+  readonly plugins: Plugins | undefined;
   health(): Health;
 }
 

@@ -1,7 +1,13 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Bytes } from '../mqtt/bytes.js';
-import { HEAD_BYTES, packGuestMessage, readGuestMessage, readMessage, writeMessage } from './packed-message.js';
+import {
+  HEAD_BYTES,
+  packGuestMessage,
+  readGuestMessage,
+  readMessage,
+  writeMessage,
+} from './packed-message.js';
 import { QOS_NAMES } from './world.js';
 
 const limits = { maxBytes: 100_000, maxQos: 2, retainAvailable: true };
@@ -28,13 +34,22 @@ test("a plugin's message reaches the next plugin unchanged", () => {
       const bytes = Bytes.allocate(3 + HEAD_BYTES + message.size);
       writeMessage(message, bytes, 3);
       const { payload, ...fields } = readGuestMessage(bytes, 3, bytes.buffer.length);
-      expect({ ...fields, payload: Buffer.compare(payload, given.payload) }).toEqual({ ...given, payload: 0 });
+      expect({ ...fields, payload: Buffer.compare(payload, given.payload) }).toEqual({
+        ...given,
+        payload: 0,
+      });
     }),
     { seed: 8 },
   );
 });
 
-const plain = { topic: 't', payload: new Uint8Array(), qos: 'exactly-once', retain: false, userProperties: [] };
+const plain = {
+  topic: 't',
+  payload: new Uint8Array(),
+  qos: 'exactly-once',
+  retain: false,
+  userProperties: [],
+};
 
 test.each([
   [{ topic: 'a\0' }, 'its topic is'],
@@ -44,7 +59,9 @@ test.each([
   [{ correlationData: new Uint8Array(65_536) }, 'over 65535 bytes'],
   [{ retain: true }, 'retain_available is false'],
 ])('a message that no client could send is refused (%#)', (fields, problem) => {
-  expect(() => packGuestMessage({ ...plain, ...fields }, { ...limits, retainAvailable: false })).toThrow(problem);
+  expect(() => packGuestMessage({ ...plain, ...fields }, { ...limits, retainAvailable: false })).toThrow(
+    problem,
+  );
 });
 
 test('QoS is lowered to max_qos, and a message may stay on its own $ topic', () => {

@@ -83,7 +83,15 @@ export class Plugin {
   describe(): PluginReport {
     const { instances, tally } = this.pool;
     const failures = Object.values(tally.failures).reduce((sum, count) => sum + count);
-    return { name: this.name, kind: 'wasm', hooks: this.hooks, interface: WORLD, instances, failures, lastError: tally.lastError ?? null };
+    return {
+      name: this.name,
+      kind: 'wasm',
+      hooks: this.hooks,
+      interface: WORLD,
+      instances,
+      failures,
+      lastError: tally.lastError ?? null,
+    };
   }
 
   has(hook: Hook): boolean {

@@ -37,7 +37,6 @@ function rememberingCompiler(files: number): PluginContext['compile'] {
   };
 }
 
-
 /** The `[[plugins]]`, loaded once for the process. A standby starts and stops them at each change of role. */
 export class Plugins {
   readonly all: readonly Plugin[];

@@ -4,6 +4,7 @@ import { coreLoads } from './core.js';
 import { durableLoads } from './durable.js';
 import { featureLoads } from './features.js';
 import type { Load } from './load.js';
+import { pluginLoads } from './plugins.js';
 import { tracingLoads } from './tracing.js';
 
 export const loads: Load[] = [
@@ -12,6 +13,7 @@ export const loads: Load[] = [
   ...accessLoads,
   ...durableLoads,
   ...bridgeLoads,
+  ...pluginLoads,
   ...tracingLoads,
 ];
 

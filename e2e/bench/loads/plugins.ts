@@ -1,9 +1,11 @@
-import { writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { TomlTable } from 'smol-toml';
 import type { Site } from '../site.js';
 import { coreLoads } from './core.js';
 import { atMost, type Floor, type Load, timesMosquitto } from './load.js';
+
+const EXAMPLE = resolve('examples/plugins/json-validator/json-validator.wasm');
 
 async function passThrough(site: Site, hook: 'onMessage' | 'authorize'): Promise<TomlTable> {
   // The builder is heavy, and the generator's process reads this file too.
@@ -14,12 +16,18 @@ async function passThrough(site: Site, hook: 'onMessage' | 'authorize'): Promise
 }
 
 const plugins = {
-  plugin: { about: 'a pass-through on-message plugin', entry: (site: Site) => passThrough(site, 'onMessage') },
-  authorize: { about: 'a plugin that allows each write and read', entry: (site: Site) => passThrough(site, 'authorize') },
+  plugin: {
+    about: 'a pass-through on-message plugin',
+    entry: (site: Site) => passThrough(site, 'onMessage'),
+  },
+  authorize: {
+    about: 'a plugin that allows each write and read',
+    entry: (site: Site) => passThrough(site, 'authorize'),
+  },
   typescript: {
-    about: 'the example plugin (build it first), whose rule no topic matches',
+    about: 'the example plugin, whose rule no topic matches',
     entry: async () => ({
-      path: resolve('examples/plugins/json-validator/json-validator.wasm'),
+      path: EXAMPLE,
       config: { 'other/#': '{}' },
     }),
   },
@@ -43,5 +51,5 @@ export const pluginLoads: Load[] = [
   through('plugin', 'paced', atMost(200, 'p50Micros')),
   ...['pairs', 'large', 'unbatched'].map((name) => through('plugin', name)),
   ...['qos1', 'fan-in'].map((name) => through('authorize', name)),
-  through('typescript', 'qos1'),
+  ...(existsSync(EXAMPLE) ? [through('typescript', 'qos1')] : []),
 ];

@@ -41,8 +41,8 @@ export const PLUGIN_COMMANDS = {
     summary: 'Lists the access providers and plugins in use.',
     args: z.strictObject(PAGE),
     result: z.object({ ...TOTAL, plugins: z.array(plugin) }),
-    run({ config }, page) {
-      const all = builtIn(config);
+    run({ config, plugins }, page) {
+      const all = [...builtIn(config), ...(plugins?.all ?? []).map((each) => each.describe())];
       return { totalCount: all.length, plugins: pageOf(all, page) };
     },
   }),

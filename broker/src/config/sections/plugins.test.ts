@@ -15,9 +15,14 @@ test.each([
   [one({ allow_http: ['*.example.com'] }), 'plugins.0.allow_http.0: must be "host"'],
   [one({ allow_sockets: ['example.com:80'] }), 'plugins.0.allow_sockets.0: must be an IP address'],
   [one({ allow_sockets: ['10.0.0.1:65536'] }), 'plugins.0.allow_sockets.0: must be an IP address'],
-  [{ ...one({}), listeners: [{ port: 1, plugins: ['a', 'b'] }] }, 'listeners.0.plugins: no plugin is named "b"'],
+  [
+    { ...one({}), listeners: [{ port: 1, plugins: ['a', 'b'] }] },
+    'listeners.0.plugins: no plugin is named "b"',
+  ],
 ])('%j is refused', (config, problem) => {
-  const found = configSchema.safeParse(config).error?.issues.map(({ path, message }) => `${path.join('.')}: ${message}`);
+  const found = configSchema
+    .safeParse(config)
+    .error?.issues.map(({ path, message }) => `${path.join('.')}: ${message}`);
   expect(found).toEqual([expect.stringContaining(problem)]);
 });
 

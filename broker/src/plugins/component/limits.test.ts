@@ -26,7 +26,9 @@ test('all memories together grow to the budget and no further, and none past its
   const memory = fc.tuple(fc.nat(10), fc.option(fc.nat(20)));
   await fc.assert(
     fc.asyncProperty(fc.array(memory, { minLength: 1, maxLength: 4 }), async (memories) => {
-      const modules = await Promise.all(memories.map(([initial, room]) => moduleWith(`${initial} ${room === null ? '' : initial + room}`)));
+      const modules = await Promise.all(
+        memories.map(([initial, room]) => moduleWith(`${initial} ${room === null ? '' : initial + room}`)),
+      );
       const instances = limitModules(modules, budget).map(({ bytes }) => instantiate(bytes));
       const sizes = instances.map(({ memory }) => exhaust(memory));
       const ownLimits = memories.map(([initial, room]) => initial + (room ?? Infinity));

@@ -7,7 +7,11 @@ import { Lanes } from './lanes.js';
 const callers = ['a', 'b', 'c', 'd'].map((clientId) => new Caller(clientId, '/', { clientId }));
 const instance = fc.nat(2);
 const step = fc.oneof(
-  fc.record({ add: fc.constantFrom(...callers), size: fc.constantFrom(10, 10, 200_000, 900_000), hook: fc.nat(1) }),
+  fc.record({
+    add: fc.constantFrom(...callers),
+    size: fc.constantFrom(10, 10, 200_000, 900_000),
+    hook: fc.nat(1),
+  }),
   fc.record({ take: instance }),
   fc.record({ finish: instance }),
   fc.record({ stall: instance }),
@@ -25,7 +29,8 @@ test("however batches are taken and given back, each client's calls run once, in
         const batch = lanes.takeBatch([0, 0.7]);
         const busy = batches.flat().map(({ caller }) => caller);
         expect(batch.filter(({ caller }) => busy.includes(caller))).toEqual([]);
-        if (batch.length > 1) expect(batch.reduce((sum, { size }) => sum + size, 0)).toBeLessThan(INPUT_BYTES);
+        if (batch.length > 1)
+          expect(batch.reduce((sum, { size }) => sum + size, 0)).toBeLessThan(INPUT_BYTES);
         batches[index] = batch;
       };
       const finish = (index) => {

@@ -60,7 +60,10 @@ export const guest: typeof Guest = {
     if (config.length === 0) throw 'config must map at least one topic filter to a JSON Schema';
     rules = config.map(([filter, schema]) => {
       try {
-        return { levels: filter.split('/'), validator: new Validator(JSON.parse(schema), { defaultDraft: '2020-12' }) };
+        return {
+          levels: filter.split('/'),
+          validator: new Validator(JSON.parse(schema), { defaultDraft: '2020-12' }),
+        };
       } catch (error) {
         throw `the schema for ${filter} is not valid: ${error}`;
       }
