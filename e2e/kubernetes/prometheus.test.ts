@@ -1,5 +1,4 @@
-import { spawn, spawnSync } from 'node:child_process';
-import { once } from 'node:events';
+import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -7,6 +6,7 @@ import { stringify } from 'yaml';
 import { bothWays, bridgeTo } from '../bridges/support.js';
 import { Authority, DAY_MS, SERVER_TLS, serverFiles } from '../support/certificates.js';
 import { freePort, startBroker, type TestBroker, tempDir, until } from '../support/index.js';
+import { needProgram, startServer } from '../support/programs.js';
 import { ALERTS, ALERTS_FILE, metricsIn } from './alerts.js';
 import { MockApiServer } from './api-server.js';
 
@@ -14,12 +14,12 @@ type Panel = { title: string; targets?: { expr: string; legendFormat: string }[]
 type Series = { metric: Record<string, string>; value: [number, string] };
 
 const dashboard = JSON.parse(readFileSync('charts/mercurio-operator/files/dashboard.json', 'utf8'));
-const isInstalled = spawnSync('promtool', ['--version']).error === undefined;
-if (!isInstalled)
-  process.stderr.write('Skipped: the dashboard and alerts need `apt-get install prometheus`\n');
 
 function promtool(args: string[], input = ''): void {
-  const { status, stdout, stderr, error } = spawnSync('promtool', args, { input, encoding: 'utf8' });
+  const { status, stdout, stderr, error } = spawnSync(needProgram('promtool', 'prometheus'), args, {
+    input,
+    encoding: 'utf8',
+  });
   expect(status, `${error ?? ''}${stdout}${stderr}`).toBe(0);
 }
 
@@ -37,12 +37,7 @@ async function startPrometheus(brokers: Record<string, TestBroker>) {
   const address = `127.0.0.1:${await freePort()}`;
   const args = ['--config.file=config.yaml', '--storage.tsdb.path=data', `--web.listen-address=${address}`];
   const cwd = tempDir({ 'config.yaml': stringify(config) });
-  const server = spawn('prometheus', [...args, '--scrape.discovery-reload-interval=100ms'], {
-    cwd,
-    stdio: 'ignore',
-  });
-  const exited = once(server, 'close');
-  onTestFinished(async () => void (server.kill('SIGKILL') && (await exited)));
+  startServer('prometheus', [...args, '--scrape.discovery-reload-interval=100ms'], cwd);
   return async (query: string): Promise<Series[]> => {
     const response = await fetch(`http://${address}/api/v1/query?${new URLSearchParams({ query })}`);
     const { error, data } = (await response.json()) as { error?: string; data: { result: Series[] } };
@@ -82,7 +77,7 @@ const fill = (expression: string, broker: string) =>
     .replaceAll('$namespace', '.*')
     .replaceAll('$broker', broker);
 
-describe.runIf(isInstalled || process.env.CI)('with a real Prometheus', () => {
+describe('with a real Prometheus', () => {
   test('the metrics pass its lint, every dashboard query has data, and every alert has its metrics', async () => {
     const brokers = await startBrokers();
     const query = await startPrometheus(brokers);

@@ -1,4 +1,4 @@
-import { Worker } from 'node:worker_threads';
+import type { Worker } from 'node:worker_threads';
 import { Bytes } from '../../mqtt/bytes.js';
 import { PAGES_PER_MB } from '../component/limits.js';
 import {
@@ -16,6 +16,7 @@ import {
 } from '../exchange.js';
 import type { Registration } from '../world.js';
 import type { Call, Caller } from './call.js';
+import { limitedWorker } from './limited-worker.js';
 
 const WORKER_FILE = new URL('../worker/main.js', import.meta.url);
 /** A batch that has run this long gives its other calls back, so that they need not wait for a slow one. */
@@ -82,7 +83,7 @@ export class Instance {
     });
     this.exchange.control[Slot.logLevel] = owner.logLevel();
     this.stallTimer = setTimeout(() => this.stalled(), Math.min(STALL_MS, owner.timeoutMs));
-    this.worker = new Worker(WORKER_FILE, {
+    this.worker = limitedWorker(WORKER_FILE, {
       workerData: { ...blueprint, memory: this.exchange.memory } satisfies WorkerData,
       env: {},
       execArgv: [],
