@@ -58,7 +58,7 @@ test('expiry disconnects and publishes the will, unless the token was renewed', 
   const watcher = await broker.connect({ username: 'device', password: await sign({}) });
   await watcher.subscribe('status');
 
-  const brief = await sign({ exp: now() + 3 });
+  const brief = await sign({ exp: now() + 5 });
   const will = { topic: 'status', payload: Buffer.from('off'), retain: true };
   const [renewed, tolerated, expiring, overlooked] = await Promise.all([
     broker.connect({ properties: carrying(brief) }),
