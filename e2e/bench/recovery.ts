@@ -1,11 +1,19 @@
-import { statSync } from 'node:fs';
+import { execFile } from 'node:child_process';
+import { rmSync, statSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import { Command, Option } from 'commander';
+import { connectAsync } from 'mqtt';
+import { stringify, type TomlTable } from 'smol-toml';
 import { DatabaseProxy } from '../support/database-proxy.js';
+import { scriptPath } from './brokers.js';
 import { type Backend, backends, postgresAt, storageAt } from './databases.js';
 import { collectQueue, createSessions, queueMessages, resume, startMercurio } from './generator/stored.js';
+import { loopback } from './generator/target.js';
 import { atSite, freePort, type Site } from './site.js';
 
+const large = { sessions: 100_000, messages: 1_000_000 };
 const faults = ['kill', 'stop', 'freeze', 'cut'] as const;
 const signals = { kill: 'SIGKILL', stop: 'SIGTERM', freeze: 'SIGSTOP' } as const;
 
@@ -13,12 +21,62 @@ function secondsSince(startedAtMs: number): string {
   return `${((performance.now() - startedAtMs) / 1000).toFixed(2)} s`;
 }
 
+async function startFull(site: Site, backend: Backend): Promise<{ pid: number; config: TomlTable }> {
+  const config = {
+    storage: await storageAt(site, backend),
+    server: { max_memory_bytes: 2 ** 31 },
+    admin: { socket: join(site.directory, 'admin.sock'), group: '' },
+  };
+  const pid = await startMercurio(site, config);
+  await createSessions(site.port, large.sessions);
+  await queueMessages(site.port, large.sessions, large.messages);
+  return { pid, config };
+}
+
+function runProgram(name: string, ...args: string[]): Promise<unknown> {
+  return promisify(execFile)(process.execPath, [scriptPath(`../../broker/src/cli/${name}.js`), ...args]);
+}
+
+async function backup(site: Site, backend: Backend, rounds: number): Promise<void> {
+  await startFull(site, backend);
+  const client = await connectAsync({ host: loopback, port: site.port, reconnectPeriod: 0 });
+  const file = join(site.directory, 'backup.gz');
+  for (let round = 0; round < rounds; round++) {
+    rmSync(file, { force: true });
+    const startedAtMs = performance.now();
+    let isDone = false;
+    const done = runProgram(
+      'mercurioctl',
+      '--unix',
+      join(site.directory, 'admin.sock'),
+      'backup',
+      file,
+    ).finally(() => {
+      isDone = true;
+    });
+    let longestMs = 0;
+    for (; !isDone; await Promise.race([done, sleep(2)])) {
+      const sentAtMs = performance.now();
+      await client.publishAsync('bystander', '', { qos: 1 });
+      longestMs = Math.max(longestMs, performance.now() - sentAtMs);
+    }
+    const size = `${(statSync(file).size / 1e6).toFixed(1)} MB`;
+    console.log(
+      `backup of ${backend}: ${secondsSince(startedAtMs)}, ${size}, longest PUBACK ${longestMs.toFixed(0)} ms`,
+    );
+  }
+  await client.endAsync();
+  await atSite(async (other) => {
+    const config = other.write('restore.toml', stringify({ storage: await storageAt(other, backend) }));
+    const startedAtMs = performance.now();
+    await runProgram('mercuriod', '-c', config, 'restore', file);
+    console.log(`mercuriod restore into ${backend}: ${secondsSince(startedAtMs)}`);
+  });
+}
+
 async function restore(site: Site, backend: Backend, rounds: number): Promise<void> {
-  const [sessions, messages] = [100_000, 1_000_000];
-  const config = { storage: await storageAt(site, backend), server: { max_memory_bytes: 2 ** 31 } };
-  let pid = await startMercurio(site, config);
-  await createSessions(site.port, sessions);
-  await queueMessages(site.port, sessions, messages);
+  const { sessions, messages } = large;
+  let { pid, config } = await startFull(site, backend);
   for (let round = 0; round < rounds; round++) {
     process.kill(pid, 'SIGKILL');
     await sleep(200);
@@ -89,6 +147,12 @@ program
   .addOption(backendOption)
   .option('-r, --rounds <count>', 'restarts', Number, 3)
   .action(({ backend, rounds }) => atSite((site) => restore(site, backend, rounds)));
+program
+  .command('backup')
+  .description('time to back up that same state, how long a client waits meanwhile, and time to load it')
+  .addOption(backendOption)
+  .option('-r, --rounds <count>', 'backups', Number, 3)
+  .action(({ backend, rounds }) => atSite((site) => backup(site, backend, rounds)));
 program
   .command('failover')
   .description('time from a fault of the active until a client resumes on the standby, with 10,000 sessions')

@@ -47,6 +47,7 @@ describeBackends('what a released version stored', (newDatabase) => {
     'comes back from a backup of version %i, but not from a part of it',
     async (version) => {
       const database = await newDatabase();
+      await (await startBroker({ storage: database.storage })).stop();
       const whole = fixture(`backup-${version}.gz`);
       const withoutEnd = gzipSync(String(gunzipSync(whole)).replace(/.*\n$/, ''));
       expect(await refusalOf(database.storage, withoutEnd)).toContain('it is cut short');

@@ -6,9 +6,9 @@ import type { Config } from '../config/schema.js';
 import { checkLogging } from '../telemetry/logging.js';
 
 async function backUp(file: string, { storage }: Config): Promise<void> {
-  const { Backups } = await import('../storage/backup/backups.js');
+  const { streamBackup } = await import('../storage/backup/stream.js');
   const { saveBackup } = await import('../storage/backup/save.js');
-  await saveBackup(new Backups(storage).stream(), file);
+  await saveBackup(streamBackup(storage), file);
 }
 
 async function restore(file: string, { storage, logging }: Config): Promise<void> {

@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { BACKUP_COMMANDS } from './backup.js';
 import { BAN_COMMANDS } from './bans.js';
 import { BROKER_COMMANDS } from './broker.js';
 import { CLIENT_COMMANDS } from './clients.js';
@@ -23,6 +24,7 @@ export const COMMANDS = {
   ...USER_COMMANDS,
   ...GROUP_COMMANDS,
   ...PLUGIN_COMMANDS,
+  ...BACKUP_COMMANDS,
 } satisfies Record<string, BrokerCommand>;
 
 type Table = typeof COMMANDS;

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { addBanCommands, addExplain } from './access.js';
+import { addBackup } from './backup.js';
 import { addBrokerCommands, addPartCommands } from './broker.js';
 import { addClientCommands } from './clients.js';
 import { addDynsecCommands } from './dynsec.js';
@@ -21,4 +22,5 @@ export const ADMIN_COMMANDS: readonly ((program: Command) => void)[] = [
   addDefinitionsCommands,
   addDynsecCommands,
   addPartCommands,
+  addBackup,
 ];
