@@ -79,10 +79,22 @@ function canRun({ name, transports }: Broker, load: Load, { transport }: Plan): 
   return load.bridgeTo === undefined || (transport === 'tcp' && [ourName, baselineName].includes(name));
 }
 
+function withSetUps(broker: Broker, { setUps = {} }: Load): Broker[] {
+  const others = Object.entries(broker.name === ourName ? setUps : {}).map(([name, prepare]) => ({
+    ...broker,
+    name,
+    start: (site: Site, load: Load) => prepare(site).then(() => broker.start(site, load)),
+  }));
+  return [broker, ...others];
+}
+
 /** Each round runs every broker once, so that a machine whose speed drifts treats them alike. */
 export async function* runRounds(load: Load, plan: Plan): AsyncGenerator<Run> {
+  const brokers = plan.brokers
+    .filter((each) => canRun(each, load, plan))
+    .flatMap((each) => withSetUps(each, load));
   for (let round = 0; round < plan.rounds; round++) {
-    for (const broker of plan.brokers.filter((each) => canRun(each, load, plan))) {
+    for (const broker of brokers) {
       for (const protocol of plan.protocols.filter((wanted) => broker.protocols.includes(wanted))) {
         const outcome = await runOnce(load, broker, protocol, plan);
         if (plan.signal.aborted) return;

@@ -25,6 +25,8 @@ export interface Load {
   mercurioConfig?(site: Site): TomlTable | Promise<TomlTable>;
   /** Lines to add to Mosquitto's, likewise. */
   mosquittoConfig?(site: Site): string[] | Promise<string[]>;
+  /** Mercurio also runs under each of these names, at a site that was prepared so. */
+  setUps?: Record<string, (site: Site) => Promise<void>>;
   /** With this, subscribers use a second broker of the same kind. Gives what bridges the first to its port. */
   bridgeTo?(port: number): Pick<Load, 'mercurioConfig' | 'mosquittoConfig'>;
 }

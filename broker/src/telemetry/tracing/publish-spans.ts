@@ -45,7 +45,8 @@ class DeliverySpan implements DeliveryTrace {
   }
 
   acknowledged(reason: number): void {
-    this.answer = reason;
+    // At QoS 2 it is PUBREC that takes or refuses the message.
+    this.answer ??= reason;
   }
 
   ended(hasExpired: boolean): void {

@@ -37,6 +37,7 @@ export class Sampler {
   /** A `traceparent`, not yet checked, starts at `at`. */
   takesChild(bytes: Buffer, at: number): boolean {
     if (this.followsParent) return ODD_HEX_DIGITS.has(bytes[at + TRACEPARENT_LENGTH - 1] as number);
+    if (this.isOff) return false;
     const traceId = bytes.toString('latin1', at + TRACE_ID.start, at + TRACE_ID.end);
     return this.byTraceId.shouldSample(ROOT_CONTEXT, traceId).decision !== SamplingDecision.NOT_RECORD;
   }

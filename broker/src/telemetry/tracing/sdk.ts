@@ -13,15 +13,12 @@ import type { Tracing, TracingOptions } from './start.js';
 const FLUSH_TIMEOUT_MS = 2000;
 
 /** Only the text is passed on: the SDK's further arguments can hold headers and whole spans. */
-function logDiagnostics(log: Log): void {
-  const at =
-    (level: 'warn' | 'debug') =>
-    (...parts: unknown[]): void =>
-      log[level](
-        { report: parts.filter((part) => typeof part === 'string').join(' ') },
-        'OpenTelemetry reports',
-      );
-  const [warn, debug] = [at('warn'), at('debug')];
+function logDiagnostics(log: Log, warnings: Pick<Log, 'warn'>): void {
+  const fields = (parts: unknown[]): object => ({
+    report: parts.filter((part) => typeof part === 'string').join(' '),
+  });
+  const warn = (...parts: unknown[]): void => warnings.warn(fields(parts), 'OpenTelemetry reports');
+  const debug = (...parts: unknown[]): void => log.debug(fields(parts), 'OpenTelemetry reports');
   const logLevel = diagLogLevelFromString(setting('OTEL_LOG_LEVEL')) ?? DiagLogLevel.WARN;
   diag.setLogger(
     { error: warn, warn, info: debug, debug, verbose: debug },
@@ -38,12 +35,14 @@ export function startSdk({ serviceName, log, isManual = false }: TracingOptions)
     logRecordProcessors: [],
     ...(isManual && { sampler: new AlwaysOnSampler(), contextManager: new StackContextManager() }),
   });
-  logDiagnostics(log);
   const warnings = new ThrottledLog(log);
   const report = (error: Exception): void =>
     warnings.warn({ cause: describeError(error) }, 'cannot export spans');
   setGlobalErrorHandler(report);
+  // Each warning of the start is about another setting; later ones repeat.
+  logDiagnostics(log, log);
   sdk.start();
+  logDiagnostics(log, warnings);
   return {
     tracer: trace.getTracer(serviceName, VERSION),
     shutdown: () =>
