@@ -1,11 +1,14 @@
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { afterAll, expect, test } from 'vitest';
 import { numbers, pending, persistent, publishAll, subscriber, VERSIONS } from '../protocol/helpers.js';
-import { freePort, sharedBroker, unique, until } from '../support/index.js';
+import { connectPacket, freePort, sharedBroker, unique, until } from '../support/index.js';
+import { startCollector } from '../tracing/collector.js';
 import { HOOK, scriptedPlugin } from './components.js';
 import { codesFor, DROPPED, entry, hear, PLUGIN_FAILED, said } from './support.js';
 
 const ports = { both: await freePort(), none: await freePort(), mounted: await freePort() };
+const collector = await startCollector();
+afterAll(collector.close);
 const broker = sharedBroker(
   {
     server: { max_packet_size: 2_000_000 },
@@ -20,7 +23,10 @@ const broker = sharedBroker(
       { port: ports.mounted, plugins: ['first'], mount_point: 'tenant/' },
     ],
   },
-  { files: { 'script.wasm': await scriptedPlugin() } },
+  {
+    files: { 'script.wasm': await scriptedPlugin() },
+    env: { ...collector.env, OTEL_TRACES_SAMPLER: 'parentbased_always_off' },
+  },
 );
 
 test.each(VERSIONS)('%s: a message is kept, dropped or replaced, at each QoS', async (_, version) => {
@@ -178,6 +184,26 @@ test('a QoS 2 message that is repeated and released while the plugin has it is d
   await writer.next('pubrec');
   expect(await writer.next('pubcomp')).toMatchObject({ reasonCode: 0 });
   expect(await pending(reader)).toEqual(['once']);
+});
+
+test("a will is not overtaken by the messages of the connection that took its client's place", async () => {
+  const [topic, clientId] = [unique(), unique()];
+  const reader = await subscriber(broker, topic);
+  await broker.connect({ clientId, will: { topic, payload: Buffer.from('offline') } });
+  const successor = await broker.open();
+  successor.send(connectPacket({ clientId }), successor.publishPacket(topic, 'online'));
+  expect(await reader.receivePayloads(2)).toEqual(['offline', 'online']);
+});
+
+test('a trace follows a message through the plugins to its delivery', async () => {
+  const topic = unique();
+  const reader = await subscriber(broker, topic);
+  const traceId = 'ab'.repeat(16);
+  const properties = { userProperties: { traceparent: `00-${traceId}-${'cd'.repeat(8)}-01` } };
+  await (await broker.connect()).publish(topic, 'tag', { qos: 1, properties });
+  await reader.receive();
+  const publish = await collector.span('publish', (span) => span.traceId === traceId);
+  expect(publish.attributes['mercurio.receivers']).toBe(1);
 });
 
 test('a will goes through on-message', async () => {

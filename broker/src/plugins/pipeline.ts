@@ -51,20 +51,21 @@ export class MessagePipeline implements Pipeline, Source, Waits, CommitWaiter {
   }
 
   hold(publication: Publication, mayWrite: Awaitable<boolean>): void {
-    const { qos, packetId } = publication;
+    const { qos, packetId, trace } = publication;
+    publication.trace = undefined;
     const inspection = new Inspection(publication.keep(), this);
     if (qos === 2) {
       this.heldQos2Ids ??= new Set();
       this.heldQos2Ids.add(packetId);
     }
-    this.push({ qos, packetId, size: inspection.size, outcome: inspection });
+    this.push({ qos, packetId, trace, size: inspection.size, outcome: inspection });
     if (typeof mayWrite === 'boolean') this.start(inspection, mayWrite);
     else void mayWrite.then((isAllowed) => this.start(inspection, isAllowed));
   }
 
   holdAcknowledgement(qos: number, packetId: number, reason: number): boolean {
     if (this.held.isEmpty()) return false;
-    this.push({ qos, packetId, size: 0, outcome: reason });
+    this.push({ qos, packetId, trace: undefined, size: 0, outcome: reason });
     return true;
   }
 
@@ -160,7 +161,7 @@ export class MessagePipeline implements Pipeline, Source, Waits, CommitWaiter {
     if (typeof outcome === 'number') {
       this.intake.sendAcknowledgement(first.qos, first.packetId, outcome);
     } else {
-      if (!outcome.isDone || !this.intake.release(first, outcome.refusal ?? outcome.message, this))
+      if (!outcome.isDone || !this.intake.release(first, outcome.message, outcome.refusal, this))
         return false;
       // Routing can close the connection, which has then let go of all it held.
       if (this.held.isEmpty()) return false;

@@ -1,15 +1,17 @@
-import { ADMIN_REALM, type Awaitable, DEFAULT_VHOST, isTrusted, type Principal } from '../session/access.js';
+import { ADMIN_REALM, DEFAULT_VHOST, isTrusted, type Principal } from '../session/access.js';
 import type { Broker } from '../session/broker.js';
 import type { ClientEvent, Hooks, Intake, Pipeline } from '../session/hooks.js';
 import type { Message } from '../session/message.js';
 import type { Runtime } from '../session/runtime.js';
 import type { Peer } from '../session/transport.js';
 import type { Clients } from './clients.js';
-import { Inspection, inspectsMessages } from './inspection.js';
+import { Inspection } from './inspection.js';
 import { MessagePipeline } from './pipeline.js';
 import type { Plugin } from './plugin.js';
 import { Caller } from './pool/call.js';
 import { type ClientInfo, type GuestEvent, QOS_NAMES, type Qos } from './world.js';
+
+type Inspected = (kept: Message | undefined) => void;
 
 const TICKER = new Caller('tick', DEFAULT_VHOST, { clientId: '' });
 
@@ -66,8 +68,8 @@ export class SessionHooks implements Hooks {
     return new MessagePipeline({ principal, caller: clients.callerFor(principal), plugins, runtime }, intake);
   }
 
-  inspectWill(principal: Principal, message: Message): Awaitable<Message | undefined> {
-    return this.inspect(message, principal, this.clients.pluginsOf(principal));
+  inspectWill(principal: Principal, message: Message, done: Inspected): void {
+    this.inspect(message, principal, this.clients.pluginsOf(principal), done);
   }
 
   notice(principal: Principal, event: ClientEvent): void {
@@ -81,35 +83,31 @@ export class SessionHooks implements Hooks {
     if (event.kind === 'disconnected') this.clients.left(principal);
   }
 
-  private inspect(
-    message: Message,
-    principal: Principal,
-    plugins: readonly Plugin[],
-  ): Awaitable<Message | undefined> {
-    if (!plugins.some(inspectsMessages)) return message;
+  private inspect(message: Message, principal: Principal, plugins: readonly Plugin[], done: Inspected): void {
+    const inspected = (inspection: Inspection): void => {
+      inspection.release();
+      done(inspection.refusal === undefined ? inspection.message : undefined);
+    };
     const caller = this.clients.callerFor(principal);
-    return new Promise((resolve) => {
-      const inspected = (inspection: Inspection): void => {
-        inspection.release();
-        resolve(inspection.refusal === undefined ? inspection.message : undefined);
-      };
-      new Inspection(message, {
-        principal,
-        caller,
-        plugins,
-        runtime: this.runtime,
-        isClosed: false,
-        inspected,
-      }).advance();
-    });
+    new Inspection(message, {
+      principal,
+      caller,
+      plugins,
+      runtime: this.runtime,
+      isClosed: false,
+      inspected,
+    }).advance();
   }
 
   private async publish(message: Message, author: Plugin): Promise<void> {
+    const { services, vhosts } = this.broker;
     const principal = message.publisher as Principal;
     const others = this.plugins.filter((plugin) => plugin !== author);
-    const kept = await this.inspect(message, principal, others);
+    const kept = await new Promise<Message | undefined>((done) =>
+      this.inspect(message, principal, others, done),
+    );
     if (kept !== undefined && this.ticker !== undefined)
-      this.broker.services.router.publish(this.broker.vhosts.get(principal.vhost), kept);
+      services.router.publish(vhosts.get(principal.vhost), kept);
   }
 
   /** A plugin that is still in its last tick misses this one. */

@@ -1,6 +1,7 @@
 import type { Awaitable, Principal } from './access.js';
 import type { Input } from './connection/input.js';
 import type { Message, Publication } from './message.js';
+import type { PublishTrace } from './tracer.js';
 import type { Peer } from './transport.js';
 
 /** Filters are as the client wrote them. `reason` is undefined when neither side gave one. */
@@ -14,6 +15,7 @@ export type ClientEvent =
 export interface Sent {
   readonly qos: number;
   readonly packetId: number;
+  readonly trace: PublishTrace | undefined;
 }
 
 /** Whoever offers a message again after it had to wait. */
@@ -25,8 +27,8 @@ export interface Waits {
 /** Where a pipeline's messages came from, and go back to. */
 export interface Intake {
   readonly input: Input;
-  /** Routes a message, or takes the reason not to, and acknowledges. False when it must be offered again. */
-  release(sent: Sent, outcome: Message | number, waits: Waits): boolean;
+  /** Routes a message, unless there is a reason not to, and acknowledges it. False when it must be offered again. */
+  release(sent: Sent, message: Message, refusal: number | undefined, waits: Waits): boolean;
   sendAcknowledgement(qos: number, packetId: number, reason: number): void;
 }
 
@@ -34,6 +36,7 @@ export interface Intake {
 export interface Pipeline {
   /** While false, messages may pass it by. */
   readonly isEngaged: boolean;
+  /** Takes the message's trace with it. */
   hold(publication: Publication, mayWrite: Awaitable<boolean>): void;
   /** True when it will send the acknowledgement, after those of the messages it holds. */
   holdAcknowledgement(qos: number, packetId: number, reason: number): boolean;
@@ -51,7 +54,7 @@ export interface Hooks {
   /** Comes before each login's first topic check. */
   arrived(principal: Principal, peer: Peer, version: number): void;
   pipelineFor(principal: Principal, intake: Intake): Pipeline | undefined;
-  /** What to publish in the will's place, if anything. */
-  inspectWill(principal: Principal, message: Message): Awaitable<Message | undefined>;
+  /** Gives what to publish, if anything. A promise would let the client's next connection overtake its will. */
+  inspectWill(principal: Principal, message: Message, done: (kept: Message | undefined) => void): void;
   notice(principal: Principal, event: ClientEvent): void;
 }

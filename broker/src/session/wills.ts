@@ -1,4 +1,4 @@
-import type { Awaitable, Principal } from './access.js';
+import type { Principal } from './access.js';
 import type { WillRecord } from './journal.js';
 import type { Message } from './message.js';
 import type { Router } from './router.js';
@@ -126,28 +126,20 @@ export class Wills {
   private publish(will: Will): void {
     const { rules, losses, hooks } = this.runtime;
     const { principal, message } = will;
-    const inspect = (isAllowed: boolean): void => {
-      if (!isAllowed) losses.denied('publish', principal, message);
-      this.after(
-        will,
-        !isAllowed ? undefined : hooks ? hooks.inspectWill(principal, message) : message,
-        finish,
-      );
-    };
     const finish = (kept: Message | undefined): void => {
+      if (!this.checking.delete(will)) return;
       this.forget(will);
       if (kept !== undefined) this.router.publish(this.vhosts.get(principal.vhost), kept, will.session);
     };
-    this.after(will, rules.mayPublish(rules.subjectFor(principal), message.topic), inspect);
-  }
-
-  private after<Value>(will: Will, answer: Awaitable<Value>, next: (value: Value) => void): void {
-    if (answer instanceof Promise) {
-      this.checking.add(will);
-      void answer.then((value) => this.checking.delete(will) && next(value));
-    } else {
-      next(answer);
-    }
+    const checked = (isAllowed: boolean): void => {
+      if (!isAllowed) losses.denied('publish', principal, message);
+      if (isAllowed && hooks !== undefined) hooks.inspectWill(principal, message, finish);
+      else finish(isAllowed ? message : undefined);
+    };
+    this.checking.add(will);
+    const answer = rules.mayPublish(rules.subjectFor(principal), message.topic);
+    if (typeof answer === 'boolean') checked(answer);
+    else void answer.then(checked);
   }
 
   private forget(will: Will): void {

@@ -6,6 +6,7 @@ import type { Transpiled, TranspilerReply } from './transpiler.js';
 
 const TRANSPILER = fileURLToPath(new URL('./transpiler.js', import.meta.url));
 const TRANSPILE_TIMEOUT_MS = 120_000;
+const MAX_FILE_MB = 128;
 const MAX_HOST_RESOURCES = 4096;
 
 const MAGIC = '0061736d';
@@ -69,6 +70,7 @@ export async function compileComponent(bytes: Buffer, memoryMb: number): Promise
   const header = bytes.toString('hex', 0, 8);
   if (!header.startsWith(MAGIC)) throw notAPlugin('it is not WebAssembly at all');
   if (header === CORE_MODULE_HEADER) throw notAPlugin('it is a core module; build it for wasm32-wasip2');
+  if (bytes.length > MAX_FILE_MB * 1024 * 1024) throw new Error(`it is over ${MAX_FILE_MB} MiB`);
   const transpiled = await transpile(bytes);
   const guestExport = findGuest(transpiled);
   const { files, imports } = transpiled;

@@ -30,6 +30,8 @@ export class Pool implements InstanceOwner {
   /** Of the present blueprint. One of an earlier blueprint only finishes its batch. */
   private live = new Set<Instance>();
   private idlers: Instance[] = [];
+  /** Each broke an instance. Its lane waits for the replacement, so one client cannot break them all. */
+  private readonly culprits: Call[] = [];
   private isStarting = false;
   /** From a start that failed until one succeeds. */
   private isAiling = false;
@@ -103,8 +105,9 @@ export class Pool implements InstanceOwner {
   broke(instance: Instance, { cause, error, call }: Breakdown): void {
     this.live.delete(instance);
     this.idlers = this.idlers.filter((other) => other !== instance);
-    if (call === undefined) this.countFailure(cause, error);
-    else this.fail(call, cause, error);
+    this.countFailure(cause, error, call);
+    if (call !== undefined) this.culprits.push(call);
+    call?.settle(FAILED, undefined);
     this.dispatchSoon();
   }
 
@@ -132,6 +135,7 @@ export class Pool implements InstanceOwner {
   private readonly dispatch = (): void => {
     const { lanes } = this;
     this.isDispatchDue = false;
+    if (this.isAiling || this.live.size === this.options.maxInstances) this.pardon(this.culprits.length);
     while (lanes.hasReady && this.idlers.length > 0) {
       const batch = this.takeBatch();
       if (batch.length > 0) this.idlers.pop()?.run(batch);
@@ -139,9 +143,13 @@ export class Pool implements InstanceOwner {
     while (lanes.hasReady && this.isAiling && this.live.size === 0) {
       for (const call of this.takeBatch()) this.fail(call, 'unavailable', this.tally.lastError as string);
     }
-    const wanted = lanes.hasReady ? this.options.maxInstances : this.fewest;
+    const wanted = lanes.hasReady || this.culprits.length > 0 ? this.options.maxInstances : this.fewest;
     if (this.live.size < wanted && !this.isStarting) void this.addInstance();
   };
+
+  private pardon(count: number): void {
+    if (count > 0) for (const call of this.culprits.splice(0, count)) this.lanes.finish(call);
+  }
 
   private takeBatch(): Call[] {
     const batch = this.lanes.takeBatch(this.tally.costsMs);
@@ -162,6 +170,7 @@ export class Pool implements InstanceOwner {
       await instance.started;
       live.add(instance);
       this.isAiling = false;
+      this.pardon(1);
       this.idle(instance);
     } catch (error) {
       this.countFailure('unavailable', `cannot start an instance: ${(error as Error).message}`);

@@ -99,14 +99,14 @@ export class PublishIntake implements Intake {
     this.pipeline?.close();
   }
 
-  release(sent: Sent, outcome: Message | number, waits: Waits): boolean {
+  release(sent: Sent, message: Message, refusal: number | undefined, waits: Waits): boolean {
     const { session } = this;
-    const isDropped = typeof outcome === 'number';
-    const reason = isDropped
-      ? outcome
-      : this.pass(this.router.routes.resolve(session.vhost, incoming.open(outcome)), sent, waits);
+    const route = this.router.routes.resolve(session.vhost, incoming.open(message));
+    incoming.trace = sent.trace;
+    const reason = refusal ?? this.pass(route, sent, waits);
     if (reason === WAIT) return false;
-    if (isDropped && sent.qos === 2 && !isFailure(reason)) session.addReceipt(sent.packetId);
+    if (refusal !== undefined && sent.qos === 2 && !isFailure(reason)) session.addReceipt(sent.packetId);
+    sent.trace?.judged(reason, route, this.runtime.commits);
     if (sent.qos > 0) this.sendAcknowledgement(sent.qos, sent.packetId, reason);
     return true;
   }
