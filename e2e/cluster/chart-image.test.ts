@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
+import { passThroughPlugin } from '../plugins/components.js';
 import { until } from '../support/index.js';
 import { podOf, restrictedNamespace } from './chart-support.js';
 
@@ -55,11 +56,12 @@ test.concurrent.for([256, 2048])(
   },
 );
 
-test.concurrent('a mounted configuration gives logins and storage, and SIGTERM a clean stop', async () => {
+test.concurrent('a mounted configuration gives logins, storage and the admin socket, and SIGTERM a clean stop', async () => {
   await kubectl('create', 'configmap', 'config', '--from-file=examples/container/config.toml');
   const volumeMounts = [
     { name: 'config', mountPath: '/etc/mercurio', readOnly: true },
     { name: 'data', mountPath: '/var/lib/mercurio' },
+    { name: 'run', mountPath: '/run' },
   ];
   const addUser = ['sh', '-c', 'echo s3cret | mercuriod passwd -f passwd -u alice'];
   await startPod(
@@ -71,6 +73,7 @@ test.concurrent('a mounted configuration gives logins and storage, and SIGTERM a
       volumes: [
         { name: 'config', configMap: { name: 'config' } },
         { name: 'data', emptyDir: {} },
+        { name: 'run', emptyDir: { medium: 'Memory' } },
       ],
     },
   );
@@ -79,6 +82,7 @@ test.concurrent('a mounted configuration gives logins and storage, and SIGTERM a
     /authori[sz]ed|password/i,
   );
   await mercurioctl('configured', 'pub', ...login, '-m', 'kept', '--retain');
+  expect(await exec('configured', 'mercurioctl', 'broker', 'info')).toContain(version);
 
   // The container's end may take this command with it.
   await exec('configured', 'sh', '-c', 'kill -TERM 1').catch(() => {});
@@ -88,4 +92,26 @@ test.concurrent('a mounted configuration gives logins and storage, and SIGTERM a
   ).toBe('0');
   expect(await kubectl('logs', 'configured', '--previous')).toContain('"msg":"stopped"');
   expect(await until(() => mercurioctl('configured', 'sub', ...login, '-C', '1', '-W', '5'))).toBe('kept');
+});
+
+test.concurrent('a plugin loads with nothing writable and a small memory limit', async () => {
+  await create({
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { name: 'plugin' },
+    data: { 'config.toml': '[server]\nhost = "0.0.0.0"\n[[plugins]]\npath = "pass.wasm"' },
+    binaryData: { 'pass.wasm': (await passThroughPlugin()).toString('base64') },
+  });
+  await startPod(
+    'plugin',
+    {
+      volumeMounts: [{ name: 'config', mountPath: '/etc/mercurio' }],
+      resources: { limits: { memory: '512Mi' } },
+    },
+    { volumes: [{ name: 'config', configMap: { name: 'plugin' } }] },
+  );
+
+  await mercurioctl('plugin', 'pub', '-t', 'a', '-m', 'passed', '--retain');
+
+  expect(await mercurioctl('plugin', 'sub', '-t', 'a', '-C', '1')).toBe('passed');
 });
