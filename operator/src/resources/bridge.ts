@@ -40,6 +40,12 @@ const brokerRef = z
 const tls = z
   .object({
     caSecretRef: secretKey('ca.crt', "The authorities to trust. Unset, Node's own list.").optional(),
+    serverName: z
+      .string()
+      .min(1)
+      .max(253)
+      .optional()
+      .describe('The name to expect in its certificate, if not the host.'),
     certificateSecretName: objectName
       .optional()
       .describe('A `kubernetes.io/tls` Secret with the client certificate to present.'),

@@ -117,7 +117,7 @@ const config = z.object({
     .optional()
     .describe('Options of `[server]`.'),
   storage: z
-    .object(Options.all.table('storage').except('backend', 'url', 'standby').fields())
+    .object(Options.all.table('storage').except('backend', 'url', 'standby', 'owner').fields())
     .optional()
     .describe('Options of `[storage]`.'),
   logging: z

@@ -47,7 +47,9 @@ export class Options<Table> {
   }
 
   /** All but these, and but those that are paths. */
-  except<Name extends keyof Table & string>(...names: Name[]): Options<Omit<Table, Name | PathOption>> {
+  except<Name extends keyof Table & string = never>(
+    ...names: Name[]
+  ): Options<Omit<Table, NoInfer<Name> | PathOption>> {
     const isKept = (name: string): boolean => !names.includes(name as Name) && !PATH_OPTION.test(name);
     return new Options(Object.fromEntries(Object.entries(this.shape).filter(([name]) => isKept(name))));
   }

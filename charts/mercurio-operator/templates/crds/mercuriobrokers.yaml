@@ -986,6 +986,11 @@ spec:
                                 type: string
                                 maxLength: 253
                                 pattern: ^[-._a-zA-Z0-9]+$
+                          serverName:
+                            description: The name to expect in its certificate, if not the host.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
                           certificateSecretName:
                             description: A `kubernetes.io/tls` Secret with the client certificate to present.
                             type: string
@@ -1352,11 +1357,6 @@ spec:
                       description: Options of `[storage]`.
                       type: object
                       properties:
-                        owner:
-                          description: A name for this broker or pair. The PostgreSQL database remembers the first, and a broker with another never takes it.
-                          type: string
-                          minLength: 1
-                          pattern: ^\P{C}+$
                         lease_timeout:
                           description: "Seconds of silence after which another broker may take the PostgreSQL database over. Default: `6`."
                           type: integer
