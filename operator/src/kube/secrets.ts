@@ -9,7 +9,7 @@ export type Secret = Stored<V1Secret>;
 const MAX_CACHED_BYTES = 64 * 1024 * 1024;
 const OVERHEAD_BYTES = 1024;
 
-export function valueOf(secret: Secret | undefined, key: string): Buffer | undefined {
+export function bytesIn(secret: Secret | undefined, key: string): Buffer | undefined {
   return secret?.data && Object.hasOwn(secret.data, key)
     ? Buffer.from(secret.data[key] as string, 'base64')
     : undefined;

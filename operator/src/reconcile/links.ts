@@ -5,7 +5,7 @@ import { encodeFiles, isOurs, nameFor, partOf } from '../build/names.js';
 import { asProblem } from '../build/problem.js';
 import { bridgesOf, type Wiring, wire } from '../build/topology.js';
 import { type Desired, keyOf, SECRETS } from '../kube/objects.js';
-import { valueOf } from '../kube/secrets.js';
+import { bytesIn } from '../kube/secrets.js';
 import type { View } from '../kube/view.js';
 import { notOurs } from '../kube/writer.js';
 import type { Bridge } from '../resources/bridge.js';
@@ -26,7 +26,7 @@ function keyHeadOf(source: Broker): Desired {
 async function readKey({ secrets }: Context, source: Broker, view: View): Promise<Buffer | undefined> {
   const head = keyHeadOf(source);
   const known = view.get(SECRETS, head.metadata);
-  return known && isOurs(known, head) ? valueOf(await secrets.read(known), 'key') : undefined;
+  return known && isOurs(known, head) ? bytesIn(await secrets.read(known), 'key') : undefined;
 }
 
 /** The secret that the passwords of a broker's links derive from. */

@@ -6,7 +6,7 @@ import { digestOf } from '../build/digest.js';
 import { encodeFiles, isOurs } from '../build/names.js';
 import { Problem } from '../build/problem.js';
 import { type Desired, SECRETS, type Stored } from '../kube/objects.js';
-import { type Secret, valueOf } from '../kube/secrets.js';
+import { type Secret, bytesIn } from '../kube/secrets.js';
 import type { View } from '../kube/view.js';
 import type { WorkQueue } from '../kube/work-queue.js';
 import { isRefusal, notOurs } from '../kube/writer.js';
@@ -134,7 +134,7 @@ export class Passwords {
       secret &&
       generated &&
       isOurs(secret, generated) &&
-      String(valueOf(secret, 'username')) !== username
+      String(bytesIn(secret, 'username')) !== username
     ) {
       await writer.patch(SECRETS, secret, { data: encodeFiles({ username }) });
     }
@@ -143,7 +143,7 @@ export class Passwords {
 
   private async passwordIn(secret: Secret, source: string, job: Job): Promise<Password> {
     const { name, key } = job.login.secret;
-    const bytes = valueOf(secret, key);
+    const bytes = bytesIn(secret, key);
     if (bytes === undefined) return { problem: missingKey(job.login.secret) };
     // An editor or `echo` adds these, and no one means them.
     const password = bytes.toString().replace(/^\uFEFF|\r?\n$/g, '');

@@ -1,6 +1,6 @@
 import { Problem } from '../build/problem.js';
 import { SECRETS } from '../kube/objects.js';
-import { type Secret, type Secrets, valueOf } from '../kube/secrets.js';
+import { type Secret, type Secrets, bytesIn } from '../kube/secrets.js';
 import type { View } from '../kube/view.js';
 import type { SecretKey } from '../resources/schema.js';
 
@@ -29,12 +29,12 @@ export class SecretValues {
   }
 
   async optional({ name, key }: SecretKey): Promise<Buffer | undefined> {
-    return valueOf(await this.secret(name), key);
+    return bytesIn(await this.secret(name), key);
   }
 
   async required(ref: SecretKey): Promise<Buffer> {
     const secret = await this.secret(ref.name);
-    const value = valueOf(secret, ref.key);
+    const value = bytesIn(secret, ref.key);
     if (value === undefined) throw secret ? missingKey(ref) : missingSecret(ref);
     return value;
   }
@@ -43,7 +43,7 @@ export class SecretValues {
   async texts(name: string): Promise<Record<string, string>> {
     const secret = await this.secret(name);
     return Object.fromEntries(
-      Object.keys(secret?.data ?? {}).map((key) => [key, String(valueOf(secret, key))]),
+      Object.keys(secret?.data ?? {}).map((key) => [key, String(bytesIn(secret, key))]),
     );
   }
 }
