@@ -30,7 +30,6 @@ export interface Surroundings {
 const SPAN_ERROR = 2;
 
 const OWNED_KINDS = [
-  objects.CONFIG_MAPS,
   objects.SERVICES,
   objects.SERVICE_ACCOUNTS,
   objects.CLAIMS,
@@ -44,7 +43,8 @@ const OWNED_KINDS = [
 const WATCHED: readonly Watched[] = [
   ...CUSTOM_KINDS.map((kind) => ({ kind })),
   ...OWNED_KINDS.map((kind) => ({ kind, labelSelector: `${MANAGED_BY_LABEL}=${MANAGER}` })),
-  { kind: objects.SECRETS, isMetadataOnly: true },
+  // Users' own, which carry no label of ours, are among these.
+  ...[objects.SECRETS, objects.CONFIG_MAPS].map((kind) => ({ kind, isMetadataOnly: true })),
 ];
 
 function queueMaker({ log, metrics, tracer }: Surroundings): Context['queue'] {

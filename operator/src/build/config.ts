@@ -12,6 +12,7 @@ import {
 import { listenerAuthTable, mainAuthTable } from './auth.js';
 import { digestOf } from './digest.js';
 import { DIRECTORIES, nameFor, partOf, podNames } from './names.js';
+import { pluginTable } from './plugins.js';
 import type { SecretFiles } from './secret-files.js';
 import { checkedToml } from './toml.js';
 
@@ -68,7 +69,9 @@ function configOf(broker: Broker, isIpv6: boolean, files: SecretFiles): object {
     listeners: spec.listeners.map((listener) => listenerTable(spec, listener, host, files)),
     auth: mainAuthTable(spec, files),
     storage: storageTable(broker, files),
+    plugins: spec.plugins?.map(pluginTable),
     logging: spec.config?.logging,
+    admin: { group: '' },
     monitoring: { host, port: MONITORING_PORT },
     management: {
       host,

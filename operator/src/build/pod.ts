@@ -24,6 +24,7 @@ import {
 } from './names.js';
 import { overridden } from './override.js';
 import { PART_FILE, PART_NUMBERS, partFileName } from './parts.js';
+import { pluginMounts, pluginVolumes } from './plugins.js';
 import type { SecretFiles } from './secret-files.js';
 
 /** What a broker gets from the operator's installation. */
@@ -129,7 +130,7 @@ export function podTemplateOf(
     image: spec.image ?? defaults.image,
     imagePullPolicy: spec.imagePullPolicy ?? defaults.imagePullPolicy,
     resources: spec.resources ?? DEFAULT_RESOURCES,
-    volumeMounts: volumes.map(([, mount]) => mount),
+    volumeMounts: [...volumes.map(([, mount]) => mount), ...pluginMounts(spec)],
   };
   const hasLowPort = spec.listeners.some(({ port }) => port < FIRST_UNPRIVILEGED_PORT);
   const template: V1PodTemplateSpec = {
@@ -148,7 +149,7 @@ export function podTemplateOf(
       },
       initContainers: seedPath ? [dynamicSecuritySeed(seedPath, common)] : undefined,
       containers: [brokerContainer(broker, common)],
-      volumes: volumes.map(([volume]) => volume),
+      volumes: [...volumes.map(([volume]) => volume), ...pluginVolumes(spec)],
       imagePullSecrets: spec.imagePullSecrets ?? defaults.imagePullSecrets.map((name) => ({ name })),
       nodeSelector: spec.nodeSelector,
       tolerations: spec.tolerations,

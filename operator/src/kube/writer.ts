@@ -102,7 +102,7 @@ export class Writer {
     const kind = this.cache.kindOf(object);
     const { namespace, name } = object.metadata;
     const cached = view.get(kind, object.metadata);
-    // Of the other kinds, the cache has only the objects with the operator's label.
+    // Of most kinds, the cache has only the objects with the operator's label.
     const live =
       kind === SECRETS
         ? await this.secrets.read(cached)
@@ -117,8 +117,8 @@ export class Writer {
     const kind = this.cache.kindOf(object);
     const digest = digestOf(object);
     if (live?.metadata.annotations?.[APPLIED_ANNOTATION] === digest) {
-      if (this.appliedVersions.get(live.metadata.uid) === versionOf(live) || contains(live, fields))
-        return live;
+      const isUntouched = 'immutable' in object || this.appliedVersions.get(live.metadata.uid) === versionOf(live);
+      if (isUntouched || contains(live, fields)) return live;
     }
     const { namespace, name, annotations } = object.metadata;
     const metadata = {

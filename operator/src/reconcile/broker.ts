@@ -15,7 +15,7 @@ import { bridgeStatus, findingsOf, type Situation } from '../decide/broker-statu
 import { type Finding, isTrue } from '../decide/conditions.js';
 import { canCarryOn, isServing, type Observed } from '../decide/pods.js';
 import { nextStep, type Step } from '../decide/rollout.js';
-import { type Kind, keyOf, type Named, PODS, SERVICES, STATEFUL_SETS, type Stored } from '../kube/objects.js';
+import { CONFIG_MAPS, type Kind, keyOf, type Named, PODS, SERVICES, STATEFUL_SETS, type Stored } from '../kube/objects.js';
 import type { View } from '../kube/view.js';
 import type { Bridge } from '../resources/bridge.js';
 import type { BridgeStatus, BrokerStatus } from '../resources/broker.js';
@@ -147,6 +147,10 @@ export class BrokerReconciler {
       const workload = workloadOf(broker, defaults);
       const values = new SecretValues(secrets, view, broker.metadata.namespace);
       for (const ref of workload.secretKeys) await values.required(ref);
+      for (const { name } of broker.spec.plugins?.flatMap(({ configMapRef }) => configMapRef ?? []) ?? []) {
+        const isThere = view.get(CONFIG_MAPS, { namespace: broker.metadata.namespace, name });
+        if (!isThere) throw new Problem('ConfigMapNotFound', `there is no ConfigMap ${name}`);
+      }
       await writer.apply(workload.objects, view);
       return { workload, bridgeProblems };
     } catch (error) {

@@ -4,7 +4,7 @@ import { DIRECTORIES, nameFor } from '../build/names.js';
 import { secretKeyAt } from '../build/secret-files.js';
 import type { Ledger } from '../decide/ledger.js';
 import type { Health, Observed } from '../decide/pods.js';
-import { PODS, type Pod, SECRETS } from '../kube/objects.js';
+import { CONFIG_MAPS, type Kind, PODS, type Pod, SECRETS } from '../kube/objects.js';
 import type { View } from '../kube/view.js';
 import type { Broker } from '../resources/kinds.js';
 import type { Context } from './context.js';
@@ -15,15 +15,16 @@ const REFRESH_ANNOTATION = 'mercurio.dev/refresh';
 const FIRST_REPEAT_MS = 2000;
 const MAX_REPEATS = 5;
 
-/** Changes with any Secret that a pod mounts. */
-function mountsVersion(pod: Pod, namespace: string, view: View): string {
-  const names = (pod.spec?.volumes ?? []).flatMap(({ secret, projected }) => [
-    secret?.secretName,
-    ...(projected?.sources ?? []).map((source) => source.secret?.name),
+/** Changes with any Secret or ConfigMap that a pod mounts. */
+function mountsVersion({ metadata: { namespace }, spec }: Pod, view: View): string {
+  const versionOf = (kind: Kind, name: string | undefined): string | undefined =>
+    name && view.get(kind, { namespace, name })?.metadata.resourceVersion;
+  const versions = (spec?.volumes ?? []).flatMap(({ configMap, secret, projected }) => [
+    versionOf(CONFIG_MAPS, configMap?.name),
+    versionOf(SECRETS, secret?.secretName),
+    ...(projected?.sources ?? []).map((source) => versionOf(SECRETS, source.secret?.name)),
   ]);
-  return digestOf(
-    names.map((name) => name && view.get(SECRETS, { namespace, name })?.metadata.resourceVersion),
-  );
+  return digestOf(versions);
 }
 
 async function isBehind(
@@ -58,7 +59,7 @@ export async function refresh(
 ): Promise<boolean> {
   const { namespace, annotations, deletionTimestamp } = pod.metadata;
   if (deletionTimestamp || !pod.status?.podIP) return false;
-  const version = mountsVersion(pod, namespace, view);
+  const version = mountsVersion(pod, view);
   const values = new SecretValues(secrets, view, namespace);
   const isLoading = health?.status === 'ok' && (await isBehind(broker, health, ledger, values));
   const [lastVersion, repeats = '0', at = ''] = annotations?.[REFRESH_ANNOTATION]?.split(' ') ?? [];

@@ -9,6 +9,7 @@ import { auth } from './auth.js';
 import { bridge, bridgeSource } from './bridge.js';
 import { listener } from './listener.js';
 import { Options } from './options.js';
+import { plugin } from './plugin.js';
 import { podTemplate } from './pod-template.js';
 import {
   commonStatus,
@@ -162,6 +163,7 @@ export const brokerSpec = z
       .max(100)
       .optional()
       .describe('Other namespaces whose brokers may name this one in a `brokerRef`.'),
+    plugins: z.array(plugin).max(32).optional().meta(keyedBy('name')).describe('WebAssembly plugins, which run in this order.'),
     managementTLSSecretName: objectName
       .optional()
       .describe('A `kubernetes.io/tls` Secret, with which the Service `<name>-management` speaks HTTPS.'),

@@ -78,3 +78,11 @@ export function crdOf(custom: CustomKind<unknown>): object {
     },
   };
 }
+
+/** Every field by its path, such as `spec.listeners[].port`, each before the fields within it. */
+export function fieldsOf(schema: JsonSchema, prefix = ''): [string, JsonSchema][] {
+  return Object.entries((schema.properties ?? {}) as Record<string, JsonSchema>).flatMap(([name, field]) => [
+    [prefix + name, field] as [string, JsonSchema],
+    ...(field.items ? fieldsOf(field.items as JsonSchema, `${prefix}${name}[].`) : fieldsOf(field, `${prefix}${name}.`)),
+  ]);
+}

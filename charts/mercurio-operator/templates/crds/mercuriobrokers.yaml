@@ -1130,6 +1130,94 @@ spec:
                           type: string
                           minLength: 1
                           maxLength: 1024
+                plugins:
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - name
+                  description: WebAssembly plugins, which run in this order.
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - name
+                    x-kubernetes-validations:
+                      - rule: "[has(self.configMapRef), has(self.volume)].exists_one(is, is)"
+                        message: needs exactly one of configMapRef, volume
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 50
+                        description: Names it in logs, metrics, `$CONTROL/<name>/...` and listeners.
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      configMapRef:
+                        description: Holds a component of up to 1 MiB. A change is loaded without a restart.
+                        type: object
+                        required:
+                          - name
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 253
+                            description: A ConfigMap in this namespace.
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          key:
+                            default: plugin.wasm
+                            description: The key within its `binaryData`.
+                            type: string
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                      volume:
+                        description: Holds a component of any size.
+                        type: object
+                        required:
+                          - name
+                          - path
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 63
+                            description: One of `podTemplate.spec.volumes`.
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          path:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                            x-kubernetes-validations:
+                              - rule: "!self.startsWith('/') && !self.contains('..')"
+                                message: must lie within the volume
+                            description: The file within it.
+                      config:
+                        description: "A table of strings, passed to the plugin's `init`. Default: `{}`."
+                        type: object
+                        additionalProperties:
+                          type: string
+                      allowHttp:
+                        description: 'Hosts that it may send HTTP requests to, as `"host"` (port 443) or `"host:port"`. Default: `[]`.'
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                      allowSockets:
+                        description: 'Addresses that it may open TCP connections to, as `"address:port"`. Default: `[]`.'
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                      instances:
+                        description: Copies that may run calls at once; the number of CPUs unless set.
+                        type: integer
+                        minimum: 1
+                        maximum: 1024
+                      timeoutMs:
+                        description: "Milliseconds that one call, or `init`, may run: at most, and unless set, `plugin_timeout`."
+                        type: integer
+                        minimum: 1
+                      memoryMb:
+                        description: "MiB of linear memory for each copy, over all its memories. Default: `64`."
+                        type: integer
+                        minimum: 1
+                        maximum: 4096
                 managementTLSSecretName:
                   description: A `kubernetes.io/tls` Secret, with which the Service `<name>-management` speaks HTTPS.
                   type: string
