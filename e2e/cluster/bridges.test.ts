@@ -9,7 +9,9 @@ const clients = clientsIn(namespace);
 
 const linked = (name: string, links: string) =>
   eventually(async () => {
-    expect(await namespace.reaches('MercurioTopology', name, { Ready: 'Connected' })).toMatchObject({ links });
+    expect(await namespace.reaches('MercurioTopology', name, { Ready: 'Connected' })).toMatchObject({
+      links,
+    });
   });
 
 /** Each broker publishes twice; a second copy of a first message would come before some second one. */
@@ -57,7 +59,12 @@ describe('topologies', () => {
 
   test('hub and spoke carries other topics beside it, but is refused for the same ones', async () => {
     const star = (pattern: string) =>
-      resource('MercurioTopology', 'star', { mode: 'HubAndSpoke', hub: 'north', selector: {}, topics: [{ pattern }] });
+      resource('MercurioTopology', 'star', {
+        mode: 'HubAndSpoke',
+        hub: 'north',
+        selector: {},
+        topics: [{ pattern }],
+      });
     await namespace.apply(star('shared/too'));
     await namespace.reaches('MercurioTopology', 'star', { Ready: 'Overlap' });
 
@@ -73,10 +80,18 @@ describe('a bridge to another namespace', () => {
   const center = restrictedNamespace('center');
   const authority = new Authority();
   const { cert, key } = authority.issue('hub', { extensions: ['subjectAltName=DNS:mqtt.example.com'] });
-  const atHub = { namespace: center, port: 8883, tls: { ca: authority.cert, servername: 'mqtt.example.com' } };
+  const atHub = {
+    namespace: center,
+    port: 8883,
+    tls: { ca: authority.cert, servername: 'mqtt.example.com' },
+  };
   const hub = (spec: object = {}) =>
     broker('hub', { listeners: [{ name: 'mqtts', port: 8883, tls: { secretName: 'hub-tls' } }], ...spec });
-  const up = { name: 'up', brokerRef: { name: 'hub', namespace: center.name }, topics: [{ pattern: '#', localPrefix: 'up/', remotePrefix: 'edge/' }] };
+  const up = {
+    name: 'up',
+    brokerRef: { name: 'hub', namespace: center.name },
+    topics: [{ pattern: '#', localPrefix: 'up/', remotePrefix: 'edge/' }],
+  };
   const bridges = async () => (await namespace.get('MercurioBroker', 'edge')).status.bridges;
   const connected = (...names: string[]) =>
     eventually(async () =>
@@ -84,7 +99,11 @@ describe('a bridge to another namespace', () => {
     );
 
   test("needs the target's consent, and then gets its address, its CA and a login for its topics alone", async () => {
-    const everyone = { brokerRef: { name: 'hub' }, members: ['*'], rules: [{ pattern: '#', read: true, write: true }] };
+    const everyone = {
+      brokerRef: { name: 'hub' },
+      members: ['*'],
+      rules: [{ pattern: '#', read: true, write: true }],
+    };
     await center.apply(
       secret('hub-tls', { 'tls.crt': cert, 'tls.key': key, 'ca.crt': authority.cert }),
       hub(),
@@ -102,7 +121,20 @@ describe('a bridge to another namespace', () => {
     await listener.receives('reading');
     const clientId = `mercurio.${namespace.name}.edge.up`;
     const explain = (topic: string) =>
-      center.kubectl('exec', 'hub-0', '--', 'mercurioctl', 'explain', '--json', '--user', `$bridge/${clientId}`, 'write', topic).catch(({ stdout }) => stdout);
+      center
+        .kubectl(
+          'exec',
+          'hub-0',
+          '--',
+          'mercurioctl',
+          'explain',
+          '--json',
+          '--user',
+          `$bridge/${clientId}`,
+          'write',
+          topic,
+        )
+        .catch(({ stdout }) => stdout);
     expect(JSON.parse(await explain('edge/x'))).toMatchObject({ allowed: true });
     expect(JSON.parse(await explain('other/x'))).toMatchObject({ allowed: false });
   });
@@ -117,7 +149,10 @@ describe('a bridge to another namespace', () => {
       tls: { caSecretRef: { name: 'remote' }, serverName: 'mqtt.example.com' },
       topics: [{ pattern: 'down/#', direction: 'in' }],
     };
-    await namespace.apply(secret('remote', { password: 'wrong', 'ca.crt': authority.cert }), broker('edge', { bridges: [up, down] }));
+    await namespace.apply(
+      secret('remote', { password: 'wrong', 'ca.crt': authority.cert }),
+      broker('edge', { bridges: [up, down] }),
+    );
     await eventually(async () => expect((await bridges())[1].message).toMatch(/password/i));
 
     await namespace.apply(secret('remote', { password, 'ca.crt': authority.cert }));
@@ -135,7 +170,9 @@ describe('a bridge to another namespace', () => {
     await center.apply(hub());
 
     await eventually(async () => {
-      expect((await namespace.health('edge-0')).bridges).toContainEqual(expect.objectContaining({ name: 'up', connected: false }));
+      expect((await namespace.health('edge-0')).bridges).toContainEqual(
+        expect.objectContaining({ name: 'up', connected: false }),
+      );
     });
   });
 });

@@ -19,7 +19,8 @@ test('some test applies each example', () => {
   const source = tests.map((file) => readFileSync(`e2e/cluster/${file}`, 'utf8')).join();
 
   const unused = readdirSync('examples/kubernetes').filter(
-    (file) => !source.includes(`applyExample('${file.replace('.yaml', '')}')`) && !source.includes(`/${file}'`),
+    (file) =>
+      !source.includes(`applyExample('${file.replace('.yaml', '')}')`) && !source.includes(`/${file}'`),
   );
 
   expect(unused).toEqual([]);
@@ -41,7 +42,9 @@ describe('minimal.yaml', () => {
       adminSecret: 'mqtt-admin',
       endpoints: [{ listener: 'mqtt', url: `mqtt://mqtt.${namespace.name}.svc:1883` }],
     });
-    expect(await namespace.kubectl('get', 'mqb', 'mqtt')).toMatch(/READY +ACTIVE +VERSION.*\nmqtt +True +mqtt-0 +\d+\./);
+    expect(await namespace.kubectl('get', 'mqb', 'mqtt')).toMatch(
+      /READY +ACTIVE +VERSION.*\nmqtt +True +mqtt-0 +\d+\./,
+    );
     expect((await namespace.get('Service', 'mqtt')).spec.ports.map(({ port }) => port)).toEqual([1883]);
   });
 
@@ -80,7 +83,10 @@ describe('minimal.yaml', () => {
 
     await namespace.kubectl('delete', 'mercuriobroker/mqtt', '--cascade=foreground');
     await eventually(async () => {
-      expect([await namespace.get('Pod', 'mqtt-0'), await namespace.get('Secret', 'mqtt-admin')]).toEqual([undefined, undefined]);
+      expect([await namespace.get('Pod', 'mqtt-0'), await namespace.get('Secret', 'mqtt-admin')]).toEqual([
+        undefined,
+        undefined,
+      ]);
     });
     await applyExample('minimal');
     await namespace.settled('mqtt');
@@ -96,11 +102,21 @@ describe('tls-jwt.yaml', () => {
     ...secret('secure-tls', { 'tls.crt': cert, 'tls.key': key }),
     type: 'kubernetes.io/tls',
   });
-  const jwtSecret = ({ publicKey }) => secret('secure-jwt', { 'public.pem': publicKey.export({ type: 'spki', format: 'pem' }) });
+  const jwtSecret = ({ publicKey }) =>
+    secret('secure-jwt', { 'public.pem': publicKey.export({ type: 'spki', format: 'pem' }) });
   async function connect(options: object = {}, { privateKey } = issuer) {
     const claims = { sub: 'ada', iss: 'https://issuer.example.com', aud: 'mqtt' };
-    const password = await new SignJWT(claims).setProtectedHeader({ alg: 'ES256' }).setExpirationTime('1h').sign(privateKey);
-    return clients.connect('secure', { port: 8883, tls: { ca: authority.cert }, username: 'ada', password, ...options });
+    const password = await new SignJWT(claims)
+      .setProtectedHeader({ alg: 'ES256' })
+      .setExpirationTime('1h')
+      .sign(privateKey);
+    return clients.connect('secure', {
+      port: 8883,
+      tls: { ca: authority.cert },
+      username: 'ada',
+      password,
+      ...options,
+    });
   }
   const servedSerial = async () => (await connect()).client.stream.getPeerCertificate().serialNumber;
 
@@ -121,7 +137,8 @@ describe('tls-jwt.yaml', () => {
     const connected = await connect();
     const pod = await namespace.uid('Pod', 'secure-0');
     const [second, third] = [authority.issue(), authority.issue()];
-    const isServed = async ({ cert }) => expect(await servedSerial()).toBe(new X509Certificate(cert).serialNumber);
+    const isServed = async ({ cert }) =>
+      expect(await servedSerial()).toBe(new X509Certificate(cert).serialNumber);
 
     await namespace.apply(tlsSecret(second));
     await eventually(() => isServed(second));

@@ -17,7 +17,15 @@ const PASSES = /reconciles_total\{controller="broker"/;
 afterAll(() => installOperator());
 
 async function versions() {
-  const kinds = ['Service', 'StatefulSet', 'ConfigMap', 'Secret', 'Pod', 'MercurioUser', 'PersistentVolumeClaim'];
+  const kinds = [
+    'Service',
+    'StatefulSet',
+    'ConfigMap',
+    'Secret',
+    'Pod',
+    'MercurioUser',
+    'PersistentVolumeClaim',
+  ];
   const objects = (await Promise.all(kinds.map((kind) => namespace.list(kind)))).flat();
   return objects.map(({ metadata }) => `${metadata.name} ${metadata.resourceVersion}`);
 }
@@ -27,7 +35,9 @@ async function reconcile(times: number) {
   const target = (await operatorMetrics())(PASSES) + times;
   await eventually(async () => {
     for (let poke = 0; poke < 10; poke++) {
-      await namespace.patch('MercurioBroker', 'one', { metadata: { annotations: { poke: String(Math.random()) } } });
+      await namespace.patch('MercurioBroker', 'one', {
+        metadata: { annotations: { poke: String(Math.random()) } },
+      });
     }
     expect((await operatorMetrics())(PASSES)).toBeGreaterThanOrEqual(target);
   });
@@ -35,7 +45,9 @@ async function reconcile(times: number) {
 
 test('in namespaced mode it serves its namespaces and no others', async () => {
   await installOperator({ namespaces: [namespace.name], replicas: 2 });
-  await eventually(async () => expect(await inOperatorNamespace('logs', await leader())).toContain(namespace.name));
+  await eventually(async () =>
+    expect(await inOperatorNamespace('logs', await leader())).toContain(namespace.name),
+  );
 
   await unwatched.apply(broker('ignored'));
   await namespace.apply(
@@ -45,20 +57,33 @@ test('in namespaced mode it serves its namespaces and no others', async () => {
     broker('two'),
   );
 
-  await Promise.all([namespace.settled('one'), namespace.settled('two'), namespace.loaded('MercurioUser', 'chosen')]);
+  await Promise.all([
+    namespace.settled('one'),
+    namespace.settled('two'),
+    namespace.loaded('MercurioUser', 'chosen'),
+  ]);
   expect((await unwatched.get('MercurioBroker', 'ignored')).status).toBeUndefined();
   await unwatched.delete('MercurioBroker', 'ignored');
 });
 
 test("100 passes and a change of leader write nothing, and another controller's fields survive", async () => {
-  const theirs = { metadata: { annotations: { 'cloud.example.com/id': '7' } }, spec: { ports: [{ name: 'mqtt', port: 1883, appProtocol: 'mqtt' }] } };
+  const theirs = {
+    metadata: { annotations: { 'cloud.example.com/id': '7' } },
+    spec: { ports: [{ name: 'mqtt', port: 1883, appProtocol: 'mqtt' }] },
+  };
   await namespace.kubectl('patch', 'service/one', '--field-manager=cloud', '--patch', JSON.stringify(theirs));
   await api.call('PATCH', `${namespace.path('Service', 'one')}/status`, {
     body: { status: { loadBalancer: { ingress: [{ hostname: 'one.example.com' }] } } },
     contentType: 'application/merge-patch+json',
   });
-  await eventually(async () => expect((await namespace.settled('one')).endpoints[0].externalUrl).toBe('mqtt://one.example.com:1883'));
-  const [before, service, writes] = [await versions(), await namespace.get('Service', 'one'), (await operatorMetrics())(WRITES)];
+  await eventually(async () =>
+    expect((await namespace.settled('one')).endpoints[0].externalUrl).toBe('mqtt://one.example.com:1883'),
+  );
+  const [before, service, writes] = [
+    await versions(),
+    await namespace.get('Service', 'one'),
+    (await operatorMetrics())(WRITES),
+  ];
 
   await reconcile(100);
   expect((await operatorMetrics())(WRITES)).toBe(writes);
@@ -68,7 +93,9 @@ test("100 passes and a change of leader write nothing, and another controller's 
   await reconcile(10);
 
   expect(await versions()).toEqual(before);
-  await namespace.apply(broker('one', { ...spec, service: { type: 'LoadBalancer', annotations: { ours: 'new' } } }));
+  await namespace.apply(
+    broker('one', { ...spec, service: { type: 'LoadBalancer', annotations: { ours: 'new' } } }),
+  );
   await namespace.settled('one');
   expect(await namespace.get('Service', 'one')).toMatchObject({
     metadata: { annotations: { ...theirs.metadata.annotations, ours: 'new' } },
@@ -94,7 +121,13 @@ test('a chart upgrade brings a new field, and moves the brokers to its image one
   writeFileSync(crd, readFileSync(crd, 'utf8').replace(/^( +)clientId:\n(\1 .*\n)+/m, ''));
   const pinned = resource('MercurioUser', 'pinned', { brokerRef: { name: 'two' }, clientId: 'only-me' });
   await installOperator({ replicas: 0 }, older);
-  await eventually(() => expect(api.call('POST', `${namespace.path('MercurioUser')}?dryRun=All&fieldValidation=Strict`, { body: pinned })).rejects.toThrow('clientId'));
+  await eventually(() =>
+    expect(
+      api.call('POST', `${namespace.path('MercurioUser')}?dryRun=All&fieldValidation=Strict`, {
+        body: pinned,
+      }),
+    ).rejects.toThrow('clientId'),
+  );
 
   await installOperator({ image: OTHER_IMAGE });
 
@@ -103,8 +136,12 @@ test('a chart upgrade brings a new field, and moves the brokers to its image one
     const pods = await namespace.list('Pod');
     const isOnTheWay = (name: string) => {
       const pod = pods.find(({ metadata }) => metadata.name === `${name}-0`);
-      if (pod?.spec.containers[0].image === OTHER_IMAGE && pod.status.containerStatuses?.[0].ready) moved.add(name);
-      return !moved.has(name) && (!pod || pod.metadata.deletionTimestamp || pod.spec.containers[0].image === OTHER_IMAGE);
+      if (pod?.spec.containers[0].image === OTHER_IMAGE && pod.status.containerStatuses?.[0].ready)
+        moved.add(name);
+      return (
+        !moved.has(name) &&
+        (!pod || pod.metadata.deletionTimestamp || pod.spec.containers[0].image === OTHER_IMAGE)
+      );
     };
     expect.soft(['one', 'two'].filter(isOnTheWay).length).toBeLessThan(2);
     expect(moved.size).toBe(2);

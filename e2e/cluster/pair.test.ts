@@ -32,7 +32,10 @@ beforeAll(async () => {
 afterAll(() => traffic?.stop());
 
 /** Runs something that must cost this many failovers and no message. Gives the longest silence. */
-async function costs(failovers: number, action: (before: Awaited<ReturnType<typeof roles>>) => Promise<unknown>) {
+async function costs(
+  failovers: number,
+  action: (before: Awaited<ReturnType<typeof roles>>) => Promise<unknown>,
+) {
   const before = await roles();
   await traffic.flowing();
   await action(before);
@@ -49,7 +52,9 @@ async function costs(failovers: number, action: (before: Awaited<ReturnType<type
 
 describe('no message is lost, and traffic is back within 5 s, when the active pod is', () => {
   test('deleted', async () => {
-    expect(await costs(1, ({ active }) => namespace.delete('Pod', active.name))).toBeLessThan(PROMISED_GAP_MS);
+    expect(await costs(1, ({ active }) => namespace.delete('Pod', active.name))).toBeLessThan(
+      PROMISED_GAP_MS,
+    );
 
     expect((await namespace.settled('pair')).activePod).toBe((await roles()).active.name);
   });
@@ -62,7 +67,9 @@ describe('no message is lost, and traffic is back within 5 s, when the active po
     onTestFinished(() => scaleOperator(1));
     await scaleOperator(0);
 
-    expect(await costs(1, ({ active }) => namespace.delete('Pod', active.name))).toBeLessThan(PROMISED_GAP_MS);
+    expect(await costs(1, ({ active }) => namespace.delete('Pod', active.name))).toBeLessThan(
+      PROMISED_GAP_MS,
+    );
   });
 });
 
@@ -72,7 +79,9 @@ describe('under load', () => {
       await change(spec);
       await namespace.settled('pair');
       const { active, standby } = await roles();
-      expect([active.uid, standby.uid].filter((uid) => [before.active.uid, before.standby.uid].includes(uid))).toEqual([]);
+      expect(
+        [active.uid, standby.uid].filter((uid) => [before.active.uid, before.standby.uid].includes(uid)),
+      ).toEqual([]);
     });
 
   test('a change of config replaces the standby first, for one failover', async () => {
@@ -108,11 +117,15 @@ describe('under load', () => {
     await change({ storage: { postgres: { urlSecretRef: { name: 'other-url' } } } });
 
     await eventually(async () => {
-      expect(await namespace.degraded('pair', 'DatabaseUnavailable')).toContain('password authentication failed');
+      expect(await namespace.degraded('pair', 'DatabaseUnavailable')).toContain(
+        'password authentication failed',
+      );
     });
     await traffic.flowing();
     expect(await namespace.uid('Pod', active.name)).toBe(active.uid);
-    expect(await namespace.kubectl('get', 'mercurio,events,configmaps', '-ojson')).not.toMatch(/a-wrong-password|the-database/);
+    expect(await namespace.kubectl('get', 'mercurio,events,configmaps', '-ojson')).not.toMatch(
+      /a-wrong-password|the-database/,
+    );
     await namespace.apply(secret('other-url', { uri }));
     await namespace.settled('pair');
     expect((await roles()).active.epoch).toBe(active.epoch + 1);
@@ -146,7 +159,8 @@ test('a second broker on the database is an error, and takes nothing over when t
 });
 
 test('going to one pod and back to two loses nothing, and 100 queued messages have outlasted it all', async () => {
-  const pairsOwn = () => Promise.all(['PodDisruptionBudget', 'Role'].map(async (kind) => (await namespace.list(kind)).length));
+  const pairsOwn = () =>
+    Promise.all(['PodDisruptionBudget', 'Role'].map(async (kind) => (await namespace.list(kind)).length));
 
   await change({ standby: false });
   await namespace.settled('pair');
@@ -159,6 +173,8 @@ test('going to one pod and back to two loses nothing, and 100 queued messages ha
 
   await (await clients.admin('pair', sleeper)).receives(...queued);
   await eventually(async () => {
-    expect((await namespace.list('ConfigMap')).filter(({ metadata }) => metadata.name.startsWith('pair-'))).toHaveLength(1);
+    expect(
+      (await namespace.list('ConfigMap')).filter(({ metadata }) => metadata.name.startsWith('pair-')),
+    ).toHaveLength(1);
   });
 });

@@ -23,7 +23,10 @@ describe('the API server', () => {
     [{ standby: true }, 'standby needs the storage backend postgres'],
     [{ storage: { backend: 'postgres' } }, 'go together'],
     [{ storage: { backend: 'memory', volume: { size: '5Gi' } } }, 'only the backend sqlite has a volume'],
-    [{ standby: true, storage: postgres, auth: { dynamicSecuritySecretRef: { name: 'x' } } }, 'dynamic security'],
+    [
+      { standby: true, storage: postgres, auth: { dynamicSecuritySecretRef: { name: 'x' } } },
+      'dynamic security',
+    ],
     [{ anonymous: {} }, 'anonymous needs rules'],
     [{ listeners: [mqtt, { ...mqtt, name: 'twin' }] }, 'two listeners have one port'],
     [{ listeners: [{ ...mqtt, port: 9090 }] }, "the broker's own ports"],
@@ -42,30 +45,43 @@ describe('the API server', () => {
     [container({ securityContext: { privileged: true } }), NO_OVERRIDE],
     [container({ securityContext: { capabilities: { add: ['NET_ADMIN'] } } }), NO_OVERRIDE],
     [container({ ports: [{ containerPort: 1, hostPort: 1 }] }), NO_OVERRIDE],
-  ] as const)('refuses the broker %j', ([spec, message]) => expect(tryOut(broker('b', spec))).rejects.toThrow(message));
+  ] as const)('refuses the broker %j', ([spec, message]) =>
+    expect(tryOut(broker('b', spec))).rejects.toThrow(message),
+  );
 
   test.for([
     ['MercurioUser', { brokerRef: { name: 'b' }, username: '*' }, 'reserved'],
     ['MercurioPermissionGroup', { brokerRef: { name: 'b' }, rules: topics }, 'grants nothing'],
     ['MercurioTopology', { mode: 'HubAndSpoke', selector: {}, topics }, 'hub go together'],
-  ] as const)('refuses the %s %j', ([kind, spec, message]) => expect(tryOut(resource(kind, 'x', spec))).rejects.toThrow(message));
+  ] as const)('refuses the %s %j', ([kind, spec, message]) =>
+    expect(tryOut(resource(kind, 'x', spec))).rejects.toThrow(message),
+  );
 
   test('drops what the override does not know, and explains each field', async () => {
     const { spec } = await tryOut(broker('b', pod({ nodeName: 'n', securityContext: { sysctls: [] } })));
 
     expect(spec.podTemplate).toEqual({ spec: { securityContext: {} } });
-    expect(await namespace.kubectl('explain', 'mercuriobroker.spec.config.server.max_qos')).toContain('Highest QoS');
+    expect(await namespace.kubectl('explain', 'mercuriobroker.spec.config.server.max_qos')).toContain(
+      'Highest QoS',
+    );
   });
 });
 
 test('an object that belongs to something else is left alone, and the broker waits for the name', async () => {
-  const theirs = { apiVersion: 'v1', kind: 'Service', metadata: { name: 'gitops' }, spec: { ports: [{ port: 80 }] } };
+  const theirs = {
+    apiVersion: 'v1',
+    kind: 'Service',
+    metadata: { name: 'gitops' },
+    spec: { ports: [{ port: 80 }] },
+  };
   await namespace.apply(theirs, secret('first', { passwd: passwordFile('ann') }));
   const before = await namespace.get('Service', 'gitops');
 
   await namespace.apply(broker('gitops', { auth: { passwordFileSecretRef: { name: 'first' } } }));
 
-  expect(await namespace.degraded('gitops', 'Conflict')).toBe('Service gitops exists and belongs to something else');
+  expect(await namespace.degraded('gitops', 'Conflict')).toBe(
+    'Service gitops exists and belongs to something else',
+  );
   expect(await namespace.get('Service', 'gitops')).toEqual(before);
   await namespace.delete('Service', 'gitops');
   await namespace.settled('gitops');
@@ -94,10 +110,13 @@ describe('a broker of one pod', () => {
 
   test('goes on serving through an invalid config, a bad file, a wrong image and a pause', async () => {
     const connected = await clients.admin('gitops');
-    const apply = (spec: object, metadata = {}) => namespace.apply(broker('gitops', { auth, ...spec }, metadata));
+    const apply = (spec: object, metadata = {}) =>
+      namespace.apply(broker('gitops', { auth, ...spec }, metadata));
 
     await apply({ config: { server: { publish_rate_burst: 5 } } });
-    expect(await namespace.degraded('gitops', 'InvalidSpec')).toContain('server.publish_rate_burst: needs max_publish_rate');
+    expect(await namespace.degraded('gitops', 'InvalidSpec')).toContain(
+      'server.publish_rate_burst: needs max_publish_rate',
+    );
     await apply({ resources: { limits: { memory: 'plenty' } } });
     expect(await namespace.degraded('gitops', 'Refused')).toContain('StatefulSet');
     await namespace.apply(secret('garbled', { passwd: 'no colon here' }));
@@ -111,8 +130,12 @@ describe('a broker of one pod', () => {
     await namespace.reaches('MercurioBroker', 'gitops', { Ready: 'Serving', Progressing: 'Paused' });
 
     await expectEcho(connected, 'still/here');
-    const warnings = (await namespace.list('Event')).filter(({ source, type }) => source.component === 'mercurio-operator' && type === 'Warning');
-    expect(warnings.map(({ reason }) => reason)).toEqual(expect.arrayContaining(['InvalidSpec', 'ImageUnavailable']));
+    const warnings = (await namespace.list('Event')).filter(
+      ({ source, type }) => source.component === 'mercurio-operator' && type === 'Warning',
+    );
+    expect(warnings.map(({ reason }) => reason)).toEqual(
+      expect.arrayContaining(['InvalidSpec', 'ImageUnavailable']),
+    );
     await namespace.delete('MercurioBroker', 'gitops');
   });
 });
@@ -121,14 +144,28 @@ test('listeners have their own logins: anonymous, mounted, by certificate with a
   const authority = new Authority();
   const [server, device, stolen] = ['localhost', 'device', 'stolen'].map((name) => authority.issue(name));
   const files = { name: 'files' };
-  const tls = { secretName: 'files', clientCASecretRef: files, crlSecretRef: files, identityAsUsername: true };
+  const tls = {
+    secretName: 'files',
+    clientCASecretRef: files,
+    crlSecretRef: files,
+    identityAsUsername: true,
+  };
   const rules = [{ pattern: 'public/#', read: true, write: true }];
   await namespace.apply(
     secret('files', {
-      ...{ 'tls.crt': server.cert, 'tls.key': server.key, 'ca.crt': authority.cert, 'ca.crl': authority.crl([stolen]) },
+      ...{
+        'tls.crt': server.cert,
+        'tls.key': server.key,
+        'ca.crt': authority.cert,
+        'ca.crl': authority.crl([stolen]),
+      },
       ...{ passwd: passwordFile('ann'), acl: 'user ann\ntopic ann/#\n' },
     }),
-    resource('MercurioPermissionGroup', 'certified', { brokerRef: { name: 'doors' }, members: ['device'], rules }),
+    resource('MercurioPermissionGroup', 'certified', {
+      brokerRef: { name: 'doors' },
+      members: ['device'],
+      rules,
+    }),
     broker('doors', {
       anonymous: { rules, listeners: ['open'] },
       listeners: [
@@ -142,7 +179,8 @@ test('listeners have their own logins: anonymous, mounted, by certificate with a
   );
   await namespace.settled('doors');
   await namespace.loaded('MercurioPermissionGroup', 'certified');
-  const byCertificate = (own: object) => clients.connect('doors', { port: 8883, tls: { ca: authority.cert, ...own } });
+  const byCertificate = (own: object) =>
+    clients.connect('doors', { port: 8883, tls: { ca: authority.cert, ...own } });
 
   const anonymous = await clients.connect('doors', { port: 1884 });
   await expectEcho(anonymous, 'public/a');
@@ -150,7 +188,10 @@ test('listeners have their own logins: anonymous, mounted, by certificate with a
   await expect(clients.connect('doors')).rejects.toThrow('Not authorized');
   await expectEcho(await byCertificate(device), 'public/b');
   await expect(byCertificate(stolen)).rejects.toThrow();
-  await expectEcho(await clients.connect('doors', { port: 1886, username: 'ann', password: 'ann-secret' }), 'ann/x');
+  await expectEcho(
+    await clients.connect('doors', { port: 1886, username: 'ann', password: 'ann-secret' }),
+    'ann/x',
+  );
   const admin = await clients.admin('doors');
   await admin.subscribe('tenant/x');
   await (await clients.admin('doors', { port: 1885 })).publish('x', 'mounted');
@@ -189,15 +230,28 @@ test('a plugin loads from a ConfigMap and from a volume, and a changed one needs
 });
 
 test('dynamic security starts from a Secret and keeps its changes on the volume; its storage cannot be swapped', async () => {
-  const acls = ['publishClientSend', 'publishClientReceive', 'subscribePattern'].map((acltype) => ({ acltype, topic: '$CONTROL/#', allow: true }));
+  const acls = ['publishClientSend', 'publishClientReceive', 'subscribePattern'].map((acltype) => ({
+    acltype,
+    topic: '$CONTROL/#',
+    allow: true,
+  }));
   const [, encoded_password] = passwordFile('root').trim().split(':');
-  const state = { clients: [{ username: 'root', encoded_password, roles: [{ rolename: 'all' }] }], roles: [{ rolename: 'all', acls }] };
+  const state = {
+    clients: [{ username: 'root', encoded_password, roles: [{ rolename: 'all' }] }],
+    roles: [{ rolename: 'all', acls }],
+  };
   const spec = { storage: {}, auth: { dynamicSecuritySecretRef: { name: 'seed' } } };
-  await namespace.apply(secret('seed', { 'dynamic-security.json': JSON.stringify(state) }), broker('dynamic', spec));
+  await namespace.apply(
+    secret('seed', { 'dynamic-security.json': JSON.stringify(state) }),
+    broker('dynamic', spec),
+  );
   await namespace.settled('dynamic');
   const root = await clients.connect('dynamic', { username: 'root', password: 'root-secret' });
   const added = { username: 'added', password: 'added-secret' };
-  await root.publish('$CONTROL/dynamic-security/v1', JSON.stringify({ commands: [{ command: 'createClient', ...added }] }));
+  await root.publish(
+    '$CONTROL/dynamic-security/v1',
+    JSON.stringify({ commands: [{ command: 'createClient', ...added }] }),
+  );
   await eventually(() => clients.connect('dynamic', added));
   const pod = await namespace.uid('Pod', 'dynamic-0');
 
@@ -206,5 +260,7 @@ test('dynamic security starts from a Secret and keeps its changes on the volume;
   await eventually(async () => expect(await namespace.uid('Pod', 'dynamic-0')).not.toBe(pod));
   await eventually(() => clients.connect('dynamic', { ...added, connectTimeout: 2000 }));
   await expect(namespace.apply(broker('dynamic'))).rejects.toThrow('the backend cannot change');
-  await expect(namespace.apply(broker('dynamic', { storage: { volume: { size: '500Mi' } } }))).rejects.toThrow('cannot shrink');
+  await expect(
+    namespace.apply(broker('dynamic', { storage: { volume: { size: '500Mi' } } })),
+  ).rejects.toThrow('cannot shrink');
 });

@@ -11,17 +11,26 @@ const namespace = restrictedNamespace('users');
 const clients = clientsIn(namespace);
 const brokerRef = { name: 'fleet' };
 const user = (name: string, spec: object = {}) => resource('MercurioUser', name, { brokerRef, ...spec });
-const group = (name: string, spec: object) => resource('MercurioPermissionGroup', name, { brokerRef, ...spec });
-const connect = (name: string, options: object = {}) => clients.connectAs(`${name}-credentials`, 'fleet', options);
+const group = (name: string, spec: object) =>
+  resource('MercurioPermissionGroup', name, { brokerRef, ...spec });
+const connect = (name: string, options: object = {}) =>
+  clients.connectAs(`${name}-credentials`, 'fleet', options);
 const both = (pattern: string) => ({ pattern, read: true, write: true });
-const fails = async (kind: string, name: string, Ready: string) => (await namespace.reaches(kind, name, { Ready })).messages.Ready;
+const fails = async (kind: string, name: string, Ready: string) =>
+  (await namespace.reaches(kind, name, { Ready })).messages.Ready;
 const definitions = async () => (await namespace.secretData('fleet-access-0'))['definitions.json'];
 let firstPod: string;
 
 beforeAll(async () => {
   await namespace.kubectl('apply', '-f', 'examples/kubernetes/device-fleet.yaml');
   await namespace.settled('fleet');
-  await namespace.kubectl('wait', '--for=condition=Ready', 'mercuriousers,mercuriopermissiongroups', '--all', '--timeout=2m');
+  await namespace.kubectl(
+    'wait',
+    '--for=condition=Ready',
+    'mercuriousers,mercuriopermissiongroups',
+    '--all',
+    '--timeout=2m',
+  );
   firstPod = await namespace.uid('Pod', 'fleet-0');
 });
 
@@ -50,7 +59,10 @@ test('a user is Ready only once it can log in, and in no group may do nothing', 
 });
 
 test('a rule is revoked from a connected client promptly, though users, groups and the broker are broken', async () => {
-  await namespace.apply(group('readers', { rules: [both('news/#'), both('marker')] }), user('reader', { groups: ['readers'] }));
+  await namespace.apply(
+    group('readers', { rules: [both('news/#'), both('marker')] }),
+    user('reader', { groups: ['readers'] }),
+  );
   await namespace.loaded('MercurioUser', 'reader');
   const [reader, admin] = [await connect('reader'), await clients.admin('fleet')];
   await reader.subscribe('#');
@@ -62,24 +74,33 @@ test('a rule is revoked from a connected client promptly, though users, groups a
     user('impostor', { username: 'admin' }),
     user('stray', { brokerRef: { name: 'absent' } }),
   );
-  await namespace.patch('MercurioBroker', 'fleet', { spec: { auth: { passwordFileSecretRef: { name: 'absent' } } } });
-  expect(await fails('MercurioPermissionGroup', 'crooked', 'InvalidSpec')).toBe('rules[0].pattern: is not a topic filter');
+  await namespace.patch('MercurioBroker', 'fleet', {
+    spec: { auth: { passwordFileSecretRef: { name: 'absent' } } },
+  });
+  expect(await fails('MercurioPermissionGroup', 'crooked', 'InvalidSpec')).toBe(
+    'rules[0].pattern: is not a topic filter',
+  );
   expect(await fails('MercurioUser', 'orphan', 'SecretNotFound')).toBe('there is no Secret absent');
   await fails('MercurioUser', 'impostor', 'UsernameTaken');
   await fails('MercurioUser', 'stray', 'BrokerNotFound');
   await namespace.degraded('fleet', 'SecretNotFound');
 
   await namespace.apply(group('readers', { rules: [both('marker')] }));
-  await eventually(() => expect(reader.publish('news/probe', 'probe')).rejects.toThrow('Not authorized'), PROMISED_MS);
+  await eventually(
+    () => expect(reader.publish('news/probe', 'probe')).rejects.toThrow('Not authorized'),
+    PROMISED_MS,
+  );
 
   await admin.publish('news/2', 'after');
   await admin.publish('marker', 'end');
-  await eventually(() => expect(reader.payloads.filter((each) => each !== 'probe')).toEqual(['before', 'end']));
+  await eventually(() =>
+    expect(reader.payloads.filter((each) => each !== 'probe')).toEqual(['before', 'end']),
+  );
   await namespace.patch('MercurioBroker', 'fleet', { spec: { auth: null } });
   await namespace.settled('fleet');
 });
 
-test("a password from a Secret is hashed once, follows the Secret, and appears nowhere else", async () => {
+test('a password from a Secret is hashed once, follows the Secret, and appears nowhere else', async () => {
   const login = (password: string) => clients.connect('fleet', { username: 'Zoë', password });
   await namespace.apply(
     secret('chosen', { password: 'first-pässword\r\n' }),
@@ -87,10 +108,15 @@ test("a password from a Secret is hashed once, follows the Secret, and appears n
   );
   await namespace.loaded('MercurioUser', 'zoe');
   await login('first-pässword');
-  const [before, { 'index.json': index }] = [await definitions(), await namespace.secretData('fleet-access-0')];
+  const [before, { 'index.json': index }] = [
+    await definitions(),
+    await namespace.secretData('fleet-access-0'),
+  ];
 
   await namespace.patch('Secret', 'chosen', { metadata: { labels: { touched: 'yes' } } });
-  await eventually(async () => expect((await namespace.secretData('fleet-access-0'))['index.json']).not.toBe(index));
+  await eventually(async () =>
+    expect((await namespace.secretData('fleet-access-0'))['index.json']).not.toBe(index),
+  );
   expect(await definitions()).toBe(before);
   await namespace.apply(secret('chosen', { password: 'second-password' }));
   const connected = await eventually(() => login('second-password'));
@@ -102,7 +128,9 @@ test("a password from a Secret is hashed once, follows the Secret, and appears n
     inOperatorNamespace('logs', await leader()),
     definitions(),
   ]);
-  const generated = await Promise.all(['fleet-admin', 'backend-credentials'].map((name) => namespace.secretData(name)));
+  const generated = await Promise.all(
+    ['fleet-admin', 'backend-credentials'].map((name) => namespace.secretData(name)),
+  );
   for (const password of ['first-p', 'second-password', ...generated.map((data) => data.password)]) {
     expect(shown.join().includes(password), password).toBe(false);
   }
@@ -112,8 +140,11 @@ test("a password from a Secret is hashed once, follows the Secret, and appears n
 
 test('definitions work past the 1 MiB of one Secret', async () => {
   const names = Array.from({ length: 4 }, (_, index) => `crowd-${index}`);
-  const members = (name: string) => Array.from({ length: 3000 }, (_, index) => `${name}-${index}`.padEnd(120, '.'));
-  await namespace.apply(...names.map((name) => group(name, { members: members(name), rules: [both(`${name}/#`)] })));
+  const members = (name: string) =>
+    Array.from({ length: 3000 }, (_, index) => `${name}-${index}`.padEnd(120, '.'));
+  await namespace.apply(
+    ...names.map((name) => group(name, { members: members(name), rules: [both(`${name}/#`)] })),
+  );
   await namespace.apply(user('latecomer', { groups: names }));
   await Promise.all(names.map((name) => namespace.loaded('MercurioPermissionGroup', name)));
   await namespace.loaded('MercurioUser', 'latecomer');
@@ -121,8 +152,12 @@ test('definitions work past the 1 MiB of one Secret', async () => {
   const latecomer = await connect('latecomer');
 
   for (const name of names) await expectEcho(latecomer, `${name}/x`);
-  const parts = (await namespace.list('Secret')).filter(({ metadata }) => metadata.name.startsWith('fleet-access-'));
-  expect(parts.reduce((sum, { data }) => sum + atob(data['definitions.json']).length, 0)).toBeGreaterThan(2 ** 20);
+  const parts = (await namespace.list('Secret')).filter(({ metadata }) =>
+    metadata.name.startsWith('fleet-access-'),
+  );
+  expect(parts.reduce((sum, { data }) => sum + atob(data['definitions.json']).length, 0)).toBeGreaterThan(
+    2 ** 20,
+  );
 });
 
 test('deleting the last group opens nothing, and none of this has restarted the broker', async () => {

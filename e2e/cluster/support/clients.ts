@@ -36,12 +36,18 @@ export function clientsIn(home: Namespace) {
     const plain = tunnel.dial(host, port);
     const socket = tls ? connectTls({ socket: plain, servername: 'localhost', ...tls }) : plain;
     if (!webSocket) return socket;
-    return createWebSocketStream(new WebSocket(`ws://${host}/mqtt`, 'mqtt', { createConnection: () => socket }));
+    return createWebSocketStream(
+      new WebSocket(`ws://${host}/mqtt`, 'mqtt', { createConnection: () => socket }),
+    );
   }
 
   /** Rejects with the broker's reason if it refuses. */
   async function connect(service: string, options: ClientOptions = {}) {
-    const client = new MqttClient(() => dial(service, options), { protocolVersion: 5, reconnectPeriod: 0, ...options });
+    const client = new MqttClient(() => dial(service, options), {
+      protocolVersion: 5,
+      reconnectPeriod: 0,
+      ...options,
+    });
     opened.push(client);
     const payloads: string[] = [];
     client.on('message', (_topic, payload) => payloads.push(String(payload)));
@@ -66,7 +72,8 @@ export function clientsIn(home: Namespace) {
     return connect(service, { username, password, ...options });
   }
 
-  const admin = (service: string, options: ClientOptions = {}) => connectAs(`${service}-admin`, service, options);
+  const admin = (service: string, options: ClientOptions = {}) =>
+    connectAs(`${service}-admin`, service, options);
 
   return { dial, connect, connectAs, admin };
 }

@@ -23,7 +23,9 @@ export const secret = (name: string, stringData: Record<string, string>) => ({
   apiVersion: 'v1',
   kind: 'Secret',
   metadata: { name },
-  data: Object.fromEntries(Object.entries(stringData).map(([key, text]) => [key, Buffer.from(text).toString('base64')])),
+  data: Object.fromEntries(
+    Object.entries(stringData).map(([key, text]) => [key, Buffer.from(text).toString('base64')]),
+  ),
 });
 
 /** A pod of the image, with a read-only root file system. */
@@ -92,15 +94,22 @@ export class Namespace {
   reaches(kind: string, name: string, reasons: Record<string, string>) {
     return eventually(async () => {
       const { metadata, status } = await this.get(kind, name);
-      const conditions = (status?.conditions ?? []).filter((each) => each.observedGeneration === metadata.generation);
-      const byType = (field: string) => Object.fromEntries(conditions.map((each) => [each.type, each[field]]));
+      const conditions = (status?.conditions ?? []).filter(
+        (each) => each.observedGeneration === metadata.generation,
+      );
+      const byType = (field: string) =>
+        Object.fromEntries(conditions.map((each) => [each.type, each[field]]));
       expect(byType('reason'), `${name}: ${JSON.stringify(byType('message'))}`).toMatchObject(reasons);
       return { ...status, messages: byType('message') };
     });
   }
 
   settled(name: string) {
-    return this.reaches('MercurioBroker', name, { Ready: 'Serving', Progressing: 'Settled', Degraded: 'Healthy' });
+    return this.reaches('MercurioBroker', name, {
+      Ready: 'Serving',
+      Progressing: 'Settled',
+      Degraded: 'Healthy',
+    });
   }
 
   /** Gives the message of the condition. */
@@ -114,7 +123,9 @@ export class Namespace {
 
   async secretData(name: string): Promise<Record<string, string>> {
     const { data = {} } = await this.get('Secret', name);
-    return Object.fromEntries(Object.keys(data).map((key) => [key, Buffer.from(data[key], 'base64').toString()]));
+    return Object.fromEntries(
+      Object.keys(data).map((key) => [key, Buffer.from(data[key], 'base64').toString()]),
+    );
   }
 }
 

@@ -14,7 +14,9 @@ export async function operatorPods(): Promise<string[]> {
 export function leader(): Promise<string> {
   return eventually(async () => {
     const { holderIdentity } = (await api.call('GET', LEASE)).spec;
-    expect(await api.call('GET', `${PODS}/${holderIdentity}:8080/proxy/healthz`)).toMatchObject({ role: 'leader' });
+    expect(await api.call('GET', `${PODS}/${holderIdentity}:8080/proxy/healthz`)).toMatchObject({
+      role: 'leader',
+    });
     return holderIdentity;
   });
 }

@@ -13,12 +13,22 @@ export function pairIn(namespace: Namespace) {
         ['pair-0', 'pair-1'].map(async (name) => {
           const { metadata, status } = await namespace.get('Pod', name);
           expect([metadata.deletionTimestamp, status.containerStatuses[0].ready]).toEqual([undefined, true]);
-          return { name, uid: metadata.uid, labelled: metadata.labels['mercurio.dev/role'], ...(await namespace.health(name)) };
+          return {
+            name,
+            uid: metadata.uid,
+            labelled: metadata.labels['mercurio.dev/role'],
+            ...(await namespace.health(name)),
+          };
         }),
       );
       const [active, standby] = pods.sort((left, right) => left.role.localeCompare(right.role));
       expect(active).toMatchObject({ role: 'active', status: 'ok', labelled: 'active' });
-      expect(standby).toMatchObject({ role: 'standby', lease: 'peer_alive', label: 'ok', labelled: undefined });
+      expect(standby).toMatchObject({
+        role: 'standby',
+        lease: 'peer_alive',
+        label: 'ok',
+        labelled: undefined,
+      });
       return { active, standby };
     });
   }

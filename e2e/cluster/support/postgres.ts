@@ -29,9 +29,16 @@ export async function startPostgres(namespace: Namespace, name: string): Promise
     secret(`${name}-server`, { 'tls.crt': cert, 'tls.key': key }),
     secret(`${name}-ca`, { 'ca.crt': authority.cert, 'ca.key': authority.key }),
     secret(`${name}-app`, { uri, username: 'app', password: DATABASE_PASSWORD }),
-    { apiVersion: 'v1', kind: 'Service', metadata: { name: `${name}-rw` }, spec: { selector: labels, ports: [{ port: 5432 }] } },
+    {
+      apiVersion: 'v1',
+      kind: 'Service',
+      metadata: { name: `${name}-rw` },
+      spec: { selector: labels, ports: [{ port: 5432 }] },
+    },
     podOf({ name, labels }, container, { volumes, securityContext: { runAsUser: 999, fsGroup: 999 } }),
   );
-  await eventually(async () => expect((await namespace.get('Pod', name)).status.containerStatuses[0].ready).toBe(true));
+  await eventually(async () =>
+    expect((await namespace.get('Pod', name)).status.containerStatuses[0].ready).toBe(true),
+  );
   return uri;
 }

@@ -29,7 +29,10 @@ export async function startTraffic(clients: Clients, service: string) {
       const last = sent + 10;
       await eventually(() => {
         expect(sent).toBeGreaterThan(last);
-        expect([...missing].filter((number) => number <= last), 'messages that did not arrive').toEqual([]);
+        expect(
+          [...missing].filter((number) => number <= last),
+          'messages that did not arrive',
+        ).toEqual([]);
       });
       const gapMs = longestGapMs;
       longestGapMs = 0;

@@ -9,7 +9,12 @@ import { PART_FILE, pack, readParts } from './parts.js';
 import { Problem } from './problem.js';
 
 const credential = { hash: quickHash('a', 'b'), source: 'stamp' };
-const reasons = (verdicts) => verdicts.map(({ resource, item, problem }) => [resource.metadata.name, item !== undefined, problem?.reason]);
+const reasons = (verdicts) =>
+  verdicts.map(({ resource, item, problem }) => [
+    resource.metadata.name,
+    item !== undefined,
+    problem?.reason,
+  ]);
 
 test('a broken user or group fails alone', () => {
   const groups = judgeGroups(broker(), [
@@ -17,8 +22,15 @@ test('a broken user or group fails alone', () => {
     group('crooked', { rules: [{ pattern: 'a/#/b', read: true }] }),
     group('lost', { vhost: 'nowhere' }),
   ]);
-  const users = [user('ann', { groups: ['good'] }), user('twin', { username: 'ann' }), user('admin'), user('bob', { groups: ['good', 'crooked'] }), user('eve')];
-  const passwordOf = ({ metadata }) => (metadata.name === 'eve' ? { problem: new Problem('SecretNotFound', '') } : { credential });
+  const users = [
+    user('ann', { groups: ['good'] }),
+    user('twin', { username: 'ann' }),
+    user('admin'),
+    user('bob', { groups: ['good', 'crooked'] }),
+    user('eve'),
+  ];
+  const passwordOf = ({ metadata }) =>
+    metadata.name === 'eve' ? { problem: new Problem('SecretNotFound', '') } : { credential };
 
   const verdicts = judgeUsers(broker(), users.toReversed(), groups, passwordOf);
 
@@ -38,7 +50,9 @@ test('a broken user or group fails alone', () => {
 test('a user is told when an ACL file leaves it no listener', () => {
   const closed = broker({ auth: { aclFileSecretRef: { name: 'acl' } } });
 
-  expect(reasons(judgeUsers(closed, [user('ann')], [], () => ({ credential })))).toEqual([['ann', true, 'NotInUse']]);
+  expect(reasons(judgeUsers(closed, [user('ann')], [], () => ({ credential })))).toEqual([
+    ['ann', true, 'NotInUse'],
+  ]);
 });
 
 describe('parts', () => {
@@ -55,7 +69,12 @@ describe('parts', () => {
   });
 
   test("give back each hash with its source, and are in the broker's format", () => {
-    const { parts } = pack([adminItem(broker({ vhosts: ['more'] }), credential)], ['/', 'more'], new Map(), []);
+    const { parts } = pack(
+      [adminItem(broker({ vhosts: ['more'] }), credential)],
+      ['/', 'more'],
+      new Map(),
+      [],
+    );
 
     expect(readParts(parts).credentials).toEqual(new Map([['admin', credential]]));
     expect(definitionsOf(parts.get(0))).toMatchObject({

@@ -10,8 +10,15 @@ import { bridgesOf, wire } from './topology.js';
 const KEY = Buffer.from('key');
 
 function link(targetSpec: object = {}, bridge: object = {}, namespace = 'iot') {
-  const topics = [{ pattern: 'up/#', remotePrefix: 'edge/' }, { pattern: 'down', direction: 'in' }];
-  const source = broker({ bridges: [{ name: 'hub', brokerRef: { name: 'hub' }, topics, ...bridge }] }, 'edge', { namespace });
+  const topics = [
+    { pattern: 'up/#', remotePrefix: 'edge/' },
+    { pattern: 'down', direction: 'in' },
+  ];
+  const source = broker(
+    { bridges: [{ name: 'hub', brokerRef: { name: 'hub' }, topics, ...bridge }] },
+    'edge',
+    { namespace },
+  );
   return { source, bridge: source.spec.bridges[0], target: broker(targetSpec, 'hub') };
 }
 
@@ -24,7 +31,9 @@ describe('a link', () => {
       { pattern: 'edge/up/#', read: false, write: true },
       { pattern: 'down', read: true, write: false },
     ]);
-    expect(loginOf({ ...link(), target: broker({}, 'other') }, KEY).password).not.toBe(loginOf(link(), KEY).password);
+    expect(loginOf({ ...link(), target: broker({}, 'other') }, KEY).password).not.toBe(
+      loginOf(link(), KEY).password,
+    );
   });
 
   test.each([
@@ -36,9 +45,12 @@ describe('a link', () => {
     [[{ namespace: 'far', topics: ['edge/#', '+'] }], {}, undefined],
     [[{ namespace: 'far' }], { topics: [{ pattern: '$CONTROL/#' }] }, 'NotAccepted'],
     [[{ namespace: 'far' }], { brokerRef: { name: 'hub', vhost: 'private' } }, 'NotAccepted'],
-  ])('from another namespace, with consent %j and %j, gets the refusal %s', (acceptBridgesFrom, bridge, reason) => {
-    expect(refusalOf(link({ acceptBridgesFrom, vhosts: ['private'] }, bridge, 'far'))?.reason).toBe(reason);
-  });
+  ])(
+    'from another namespace, with consent %j and %j, gets the refusal %s',
+    (acceptBridgesFrom, bridge, reason) => {
+      expect(refusalOf(link({ acceptBridgesFrom, vhosts: ['private'] }, bridge, 'far'))?.reason).toBe(reason);
+    },
+  );
 
   test('takes TLS before plain MQTT, and no listener that it could not log in to', () => {
     const tls = { secretName: 'cert' };
@@ -50,7 +62,9 @@ describe('a link', () => {
     ];
 
     expect(listenerOf(link({ listeners })).name).toBe('tls');
-    expect(listenerOf(link({ listeners }, { brokerRef: { name: 'hub', listener: 'plain' } })).name).toBe('plain');
+    expect(listenerOf(link({ listeners }, { brokerRef: { name: 'hub', listener: 'plain' } })).name).toBe(
+      'plain',
+    );
     expect(() => listenerOf(link({ listeners: listeners.slice(0, 2) }))).toThrow('no listener');
   });
 });
@@ -58,9 +72,14 @@ describe('a link', () => {
 test('a filter that covers another matches every topic that the other does', () => {
   const matches = (filter: string, topic: string) =>
     !(/^[+#]/.test(filter) && topic.startsWith('$')) &&
-    new RegExp(`^${filter.replaceAll('$', '\\$').replaceAll('+', '[^/]*').replace('/#', '(/.*)?').replace('#', '.*')}$`).test(topic);
+    new RegExp(
+      `^${filter.replaceAll('$', '\\$').replaceAll('+', '[^/]*').replace('/#', '(/.*)?').replace('#', '.*')}$`,
+    ).test(topic);
   const words = ['a', '$b', 'c'];
-  const topics = words.flatMap((one) => [one, ...words.flatMap((two) => [`${one}/${two}`, `${one}/${two}/c`])]);
+  const topics = words.flatMap((one) => [
+    one,
+    ...words.flatMap((two) => [`${one}/${two}`, `${one}/${two}/c`]),
+  ]);
   const filter = fc
     .tuple(fc.array(fc.constantFrom('a', '$b', '+'), { maxLength: 2 }), fc.boolean())
     .map(([levels, isOpen]) => [...levels, ...(isOpen || levels.length === 0 ? ['#'] : [])].join('/'));
@@ -80,7 +99,9 @@ test("a bridge's TOML holds no secret, and what the broker would refuse is a pro
   const { 'hub_bridge.toml': toml, ...others } = bridgeFiles(source, bridge, remote);
 
   expect(others).toEqual({ hub_password: 'hidden\n', 'hub_ca.crt': 'PEM' });
-  expect(parse(toml).bridges).toMatchObject([{ password_file: '/etc/mercurio/bridges/hub_password', max_queued_messages: 5 }]);
+  expect(parse(toml).bridges).toMatchObject([
+    { password_file: '/etc/mercurio/bridges/hub_password', max_queued_messages: 5 },
+  ]);
   expect(toml).not.toContain('hidden');
   expect(() => bridgeFiles(source, bridge, { addresses: ['mqtt://far'] })).toThrow('addresses');
   expect(() => bridgeFiles(source, bridge, { ...remote, password: 'two\nlines' })).toThrow('one line');
@@ -93,13 +114,16 @@ describe('topologies', () => {
 
   /** Follows one message as brokers would: never back over its own bridge, and on only where `relay` allows. */
   function copiesOf(origin: string, wirings) {
-    const bridges = brokers.flatMap((each) => bridgesOf(each, wirings).map((bridge) => ({ from: each.metadata.name, bridge })));
+    const bridges = brokers.flatMap((each) =>
+      bridgesOf(each, wirings).map((bridge) => ({ from: each.metadata.name, bridge })),
+    );
     const copies: string[] = [];
     const arrive = (at: string, over?: object) => {
       if (copies.push(at) > 50) return;
       for (const { from, bridge } of bridges.filter((each) => each.bridge !== over)) {
         const [{ direction }] = bridge.topics;
-        if (from === at && direction !== 'in' && (bridge.relay || !over)) arrive(bridge.brokerRef.name, bridge);
+        if (from === at && direction !== 'in' && (bridge.relay || !over))
+          arrive(bridge.brokerRef.name, bridge);
         if (bridge.brokerRef.name === at && direction !== 'out') arrive(from, bridge);
       }
     };
@@ -108,7 +132,10 @@ describe('topologies', () => {
   }
 
   test('however they are combined, each member of one gets a message of another member, and no broker gets two', () => {
-    const shape = fc.tuple(fc.subarray(NAMES, { minLength: 1 }), fc.option(fc.constantFrom(...NAMES), { nil: undefined, freq: 2 }));
+    const shape = fc.tuple(
+      fc.subarray(NAMES, { minLength: 1 }),
+      fc.option(fc.constantFrom(...NAMES), { nil: undefined, freq: 2 }),
+    );
     const property = fc.property(fc.array(shape, { minLength: 1, maxLength: 4 }), (shapes) => {
       const topologies = shapes.map(([names, hub], index) =>
         topology(`t${index}`, { selector: among(names), ...(hub && { mode: 'HubAndSpoke', hub }) }),

@@ -25,15 +25,25 @@ describe('an empty spec', () => {
       storage: { backend: 'sqlite', path: '/var/lib/mercurio/mercurio.db' },
       listeners: [{ host: '0.0.0.0', port: 1883 }],
     });
-    expect(objects.filter(({ metadata }) => !metadata.ownerReferences).map(({ kind }) => kind)).toEqual(['PersistentVolumeClaim']);
+    expect(objects.filter(({ metadata }) => !metadata.ownerReferences).map(({ kind }) => kind)).toEqual([
+      'PersistentVolumeClaim',
+    ]);
   });
 
   test('has no token, no Role and no budget, and only MQTT on its Service', () => {
-    expect([template.spec.automountServiceAccountToken, find('Role'), find('PodDisruptionBudget')]).toEqual([false, undefined, undefined]);
+    expect([template.spec.automountServiceAccountToken, find('Role'), find('PodDisruptionBudget')]).toEqual([
+      false,
+      undefined,
+      undefined,
+    ]);
     expect(find('Service').spec).toEqual({
       type: 'ClusterIP',
       ports: [mqtt],
-      selector: { 'app.kubernetes.io/name': 'mercurio', 'mercurio.dev/broker': 'mqtt', 'mercurio.dev/role': 'active' },
+      selector: {
+        'app.kubernetes.io/name': 'mercurio',
+        'mercurio.dev/broker': 'mqtt',
+        'mercurio.dev/role': 'active',
+      },
     });
     expect(template.metadata.labels).toMatchObject(find('Service').spec.selector);
   });
@@ -47,7 +57,9 @@ test('a pair gets a file for each pod, a Role for just those, a budget and a spr
     storage: { standby: true, owner: 'iot/mqtt', url_file: '/etc/mercurio/secrets/db-app/uri' },
   });
   expect(secretKeys).toEqual([{ name: 'db-app', key: 'uri' }]);
-  expect(find('Role').rules).toMatchObject([{ resourceNames: ['mqtt-0', 'mqtt-1'], verbs: ['get', 'patch'] }]);
+  expect(find('Role').rules).toMatchObject([
+    { resourceNames: ['mqtt-0', 'mqtt-1'], verbs: ['get', 'patch'] },
+  ]);
   expect(find('PodDisruptionBudget').spec.maxUnavailable).toBe(1);
   expect(find('StatefulSet').spec).toMatchObject({ replicas: 2, updateStrategy: { type: 'OnDelete' } });
   expect(template.spec.topologySpreadConstraints[0].topologyKey).toBe('kubernetes.io/hostname');
@@ -79,7 +91,10 @@ test.each([
 test('anonymous clients get only the listeners that are named', () => {
   const listeners = [mqtt, { name: 'open', port: 1884 }, { name: 'own', port: 1885, auth: {} }];
 
-  const { auth, listeners: tables } = build({ listeners, anonymous: { rules, listeners: ['open'] } }).config();
+  const { auth, listeners: tables } = build({
+    listeners,
+    anonymous: { rules, listeners: ['open'] },
+  }).config();
 
   expect(tables.map((table) => (table.auth ?? auth).allow_anonymous)).toEqual([false, true, false]);
 });
@@ -89,9 +104,16 @@ test('a pod mounts only the keys that it needs, and may bind a low port', () => 
 
   const { template, config } = build({ listeners: [{ name: 'tls', port: 443, tls }] });
 
-  expect(config().listeners[0].tls).toMatchObject({ min_version: '1.3', ca_path: '/etc/mercurio/secrets/authority/ca.crt' });
+  expect(config().listeners[0].tls).toMatchObject({
+    min_version: '1.3',
+    ca_path: '/etc/mercurio/secrets/authority/ca.crt',
+  });
   const { sources } = template.spec.volumes.find(({ name }) => name === 'secrets').projected;
-  expect(sources.flatMap(({ secret }) => secret.items.map(({ path }) => path))).toEqual(['cert/tls.crt', 'cert/tls.key', 'authority/ca.crt']);
+  expect(sources.flatMap(({ secret }) => secret.items.map(({ path }) => path))).toEqual([
+    'cert/tls.crt',
+    'cert/tls.key',
+    'authority/ca.crt',
+  ]);
   expect(template.spec.securityContext.sysctls).toHaveLength(1);
 });
 
@@ -107,23 +129,42 @@ test.each([
   [{ config: { server: { publish_rate_burst: 1 } } }, 'server.publish_rate_burst: needs max_publish_rate'],
   [{ auth: { jwt: { secretRef: { name: 's' }, algorithms: ['RS256'] } } }, 'auth.jwt.algorithms'],
   [{ anonymous: {}, auth: {} }, 'spec.anonymous.rules is required'],
-  [{ anonymous: { rules }, auth: { aclFileSecretRef: { name: 'acl' } } }, 'spec.anonymous.rules has no effect'],
+  [
+    { anonymous: { rules }, auth: { aclFileSecretRef: { name: 'acl' } } },
+    'spec.anonymous.rules has no effect',
+  ],
   [{ plugins: [{ name: 'p', volume: { name: 'data', path: 'p.wasm' } }] }, 'volumes has no data'],
-  [{ podTemplate: { metadata: { labels: { 'mercurio.dev/role': 'active' } } } }, 'may not set mercurio.dev/role'],
-  [{ podTemplate: { metadata: { annotations: { 'container.apparmor.security.beta.kubernetes.io/broker': 'unconfined' } } } }, 'may not set'],
+  [
+    { podTemplate: { metadata: { labels: { 'mercurio.dev/role': 'active' } } } },
+    'may not set mercurio.dev/role',
+  ],
+  [
+    {
+      podTemplate: {
+        metadata: { annotations: { 'container.apparmor.security.beta.kubernetes.io/broker': 'unconfined' } },
+      },
+    },
+    'may not set',
+  ],
 ])('%j is a problem', (spec, message) => {
   expect(() => build(spec)).toThrow(message);
 });
 
 describe('an override', () => {
   const env = [{ name: 'OTEL_SERVICE_NAME', value: 'mqtt' }];
-  const containers = [{ name: 'sidecar', image: 'other' }, { name: 'broker', env }];
+  const containers = [
+    { name: 'sidecar', image: 'other' },
+    { name: 'broker', env },
+  ];
   const { template } = build({ podTemplate: { metadata: { labels: { team: 'a' } }, spec: { containers } } });
 
   test('is merged by name, and every container is restricted', () => {
     expect(template.spec.containers).toMatchObject([
       { name: 'broker', image: 'mercurio:1', env: [{ name: 'POD_NAME' }, ...env] },
-      { name: 'sidecar', securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'] } } },
+      {
+        name: 'sidecar',
+        securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'] } },
+      },
     ]);
     expect(template.metadata.labels.team).toBe('a');
   });
@@ -140,18 +181,30 @@ describe('an override', () => {
 test('an object is ours by its labels and its owner, also after a restore without owners', () => {
   const wanted = build().find('Service');
   const live = (changes: object) => ({ metadata: { ...wanted.metadata, ...changes } });
-  const namesake = workloadOf(broker({}, 'mqtt-pods'), DEFAULTS).objects.find(({ kind }) => kind === 'Service');
+  const namesake = workloadOf(broker({}, 'mqtt-pods'), DEFAULTS).objects.find(
+    ({ kind }) => kind === 'Service',
+  );
 
-  expect([live({}), live({ ownerReferences: undefined })].map((each) => isOurs(each, wanted))).toEqual([true, true]);
+  expect([live({}), live({ ownerReferences: undefined })].map((each) => isOurs(each, wanted))).toEqual([
+    true,
+    true,
+  ]);
   expect(isOurs(live({ labels: {} }), wanted)).toBe(false);
-  expect(isOurs(live({ ownerReferences: [{ kind: 'Other', name: 'mqtt', controller: true }] }), wanted)).toBe(false);
-  expect(isOurs(namesake, build().objects.find(({ metadata }) => metadata.name === 'mqtt-pods'))).toBe(false);
+  expect(isOurs(live({ ownerReferences: [{ kind: 'Other', name: 'mqtt', controller: true }] }), wanted)).toBe(
+    false,
+  );
+  expect(
+    isOurs(
+      namesake,
+      build().objects.find(({ metadata }) => metadata.name === 'mqtt-pods'),
+    ),
+  ).toBe(false);
 });
 
 test("endpoints name the scheme, and a load balancer's address", () => {
   const listeners = [{ name: 'wss', port: 443, protocol: 'websocket', tls: { secretName: 'cert' } }];
 
-  expect(endpointsOf(broker({ listeners }), { status: { loadBalancer: { ingress: [{ ip: '2001:db8::1' }] } } })).toEqual([
-    { listener: 'wss', url: 'wss://mqtt.iot.svc:443', externalUrl: 'wss://[2001:db8::1]:443' },
-  ]);
+  expect(
+    endpointsOf(broker({ listeners }), { status: { loadBalancer: { ingress: [{ ip: '2001:db8::1' }] } } }),
+  ).toEqual([{ listener: 'wss', url: 'wss://mqtt.iot.svc:443', externalUrl: 'wss://[2001:db8::1]:443' }]);
 });

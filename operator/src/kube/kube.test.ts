@@ -23,10 +23,24 @@ test('a view is outdated by what it read or looked for, and by nothing else', ()
   view.list(USERS, 'iot', ({ spec }) => spec.brokerRef.name === 'mqtt');
   view.get(SECRETS, { namespace: 'iot', name: 'ann' });
   const outdates = (kind, object, metadata = {}, isDeleted = false) =>
-    view.isOutdatedBy({ kind, object: { ...object, metadata: { ...object.metadata, ...metadata } }, isDeleted });
+    view.isOutdatedBy({
+      kind,
+      object: { ...object, metadata: { ...object.metadata, ...metadata } },
+      isDeleted,
+    });
 
-  expect([outdates(USERS, ann, { generation: 2 }), outdates(USERS, ann, {}, true), outdates(USERS, user('new')), outdates(SECRETS, ann)]).toEqual([true, true, true, true]);
-  expect([outdates(USERS, ann, { resourceVersion: '2' }), outdates(USERS, bob, { generation: 2 }), outdates(USERS, ann, { namespace: 'far' }), outdates(SECRETS, bob)]).toEqual([false, false, false, false]);
+  expect([
+    outdates(USERS, ann, { generation: 2 }),
+    outdates(USERS, ann, {}, true),
+    outdates(USERS, user('new')),
+    outdates(SECRETS, ann),
+  ]).toEqual([true, true, true, true]);
+  expect([
+    outdates(USERS, ann, { resourceVersion: '2' }),
+    outdates(USERS, bob, { generation: 2 }),
+    outdates(USERS, ann, { namespace: 'far' }),
+    outdates(SECRETS, bob),
+  ]).toEqual([false, false, false, false]);
 });
 
 describe('a work queue', () => {

@@ -117,7 +117,8 @@ export class Writer {
     const kind = this.cache.kindOf(object);
     const digest = digestOf(object);
     if (live?.metadata.annotations?.[APPLIED_ANNOTATION] === digest) {
-      const isUntouched = 'immutable' in object || this.appliedVersions.get(live.metadata.uid) === versionOf(live);
+      const isUntouched =
+        'immutable' in object || this.appliedVersions.get(live.metadata.uid) === versionOf(live);
       if (isUntouched || contains(live, fields)) return live;
     }
     const { namespace, name, annotations } = object.metadata;

@@ -15,7 +15,16 @@ import { bridgeStatus, findingsOf, type Situation } from '../decide/broker-statu
 import { type Finding, isTrue } from '../decide/conditions.js';
 import { canCarryOn, isServing, type Observed } from '../decide/pods.js';
 import { nextStep, type Step } from '../decide/rollout.js';
-import { CONFIG_MAPS, type Kind, keyOf, type Named, PODS, SERVICES, STATEFUL_SETS, type Stored } from '../kube/objects.js';
+import {
+  CONFIG_MAPS,
+  type Kind,
+  keyOf,
+  type Named,
+  PODS,
+  SERVICES,
+  STATEFUL_SETS,
+  type Stored,
+} from '../kube/objects.js';
 import type { View } from '../kube/view.js';
 import type { Bridge } from '../resources/bridge.js';
 import type { BridgeStatus, BrokerStatus } from '../resources/broker.js';

@@ -6,7 +6,7 @@ import { digestOf } from '../build/digest.js';
 import { encodeFiles, isOurs } from '../build/names.js';
 import { Problem } from '../build/problem.js';
 import { type Desired, SECRETS, type Stored } from '../kube/objects.js';
-import { type Secret, bytesIn } from '../kube/secrets.js';
+import { bytesIn, type Secret } from '../kube/secrets.js';
 import type { View } from '../kube/view.js';
 import type { WorkQueue } from '../kube/work-queue.js';
 import { isRefusal, notOurs } from '../kube/writer.js';

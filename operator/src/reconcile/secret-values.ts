@@ -1,6 +1,6 @@
 import { Problem } from '../build/problem.js';
 import { SECRETS } from '../kube/objects.js';
-import { type Secret, type Secrets, bytesIn } from '../kube/secrets.js';
+import { bytesIn, type Secret, type Secrets } from '../kube/secrets.js';
 import type { View } from '../kube/view.js';
 import type { SecretKey } from '../resources/schema.js';
 

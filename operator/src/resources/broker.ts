@@ -163,7 +163,12 @@ export const brokerSpec = z
       .max(100)
       .optional()
       .describe('Other namespaces whose brokers may name this one in a `brokerRef`.'),
-    plugins: z.array(plugin).max(32).optional().meta(keyedBy('name')).describe('WebAssembly plugins, which run in this order.'),
+    plugins: z
+      .array(plugin)
+      .max(32)
+      .optional()
+      .meta(keyedBy('name'))
+      .describe('WebAssembly plugins, which run in this order.'),
     managementTLSSecretName: objectName
       .optional()
       .describe('A `kubernetes.io/tls` Secret, with which the Service `<name>-management` speaks HTTPS.'),

@@ -3,15 +3,28 @@ import { listTables } from '../../../broker/src/config/options.js';
 import { crdOf, fieldsOf, schemaOf } from './crd.js';
 import { BROKERS, CUSTOM_KINDS } from './kinds.js';
 
-test.each(CUSTOM_KINDS)('$kind describes every field, and fits the annotation of a client-side apply', (kind) => {
-  const undescribed = fieldsOf(schemaOf(kind)).filter(([path, { description }]) => !description && !path.startsWith('metadata'));
+test.each(CUSTOM_KINDS)(
+  '$kind describes every field, and fits the annotation of a client-side apply',
+  (kind) => {
+    const undescribed = fieldsOf(schemaOf(kind)).filter(
+      ([path, { description }]) => !description && !path.startsWith('metadata'),
+    );
 
-  expect(undescribed.map(([path]) => path)).toEqual([]);
-  expect(JSON.stringify(crdOf(kind)).length).toBeLessThan(200 * 1024);
-});
+    expect(undescribed.map(([path]) => path)).toEqual([]);
+    expect(JSON.stringify(crdOf(kind)).length).toBeLessThan(200 * 1024);
+  },
+);
 
 test("every table of the broker's configuration has a place in the spec, or is the operator's to write", () => {
-  const places = { server: 'config.server', storage: 'config.storage', logging: 'config.logging', auth: 'auth', listeners: 'listeners', bridges: 'bridges', plugins: 'plugins' };
+  const places = {
+    server: 'config.server',
+    storage: 'config.storage',
+    logging: 'config.logging',
+    auth: 'auth',
+    listeners: 'listeners',
+    bridges: 'bridges',
+    plugins: 'plugins',
+  };
   const paths = fieldsOf(schemaOf(BROKERS)).map(([path]) => path);
 
   expect(listTables()[0]?.keys.toSorted()).toEqual(
@@ -30,5 +43,9 @@ test("the broker's options become fields that tell their defaults without storin
     description: expect.stringContaining('Default: `2`.'),
   });
   expect(fields.get('spec.listeners[].connectionRateBurst')?.description).toContain('`maxConnectionRate`');
-  expect([...fields.keys()].filter((path) => /(_file|_path|_dir|File|Dir|Path)$/.test(path) && !path.includes('podTemplate'))).toEqual([]);
+  expect(
+    [...fields.keys()].filter(
+      (path) => /(_file|_path|_dir|File|Dir|Path)$/.test(path) && !path.includes('podTemplate'),
+    ),
+  ).toEqual([]);
 });

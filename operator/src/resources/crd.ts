@@ -83,6 +83,8 @@ export function crdOf(custom: CustomKind<unknown>): object {
 export function fieldsOf(schema: JsonSchema, prefix = ''): [string, JsonSchema][] {
   return Object.entries((schema.properties ?? {}) as Record<string, JsonSchema>).flatMap(([name, field]) => [
     [prefix + name, field] as [string, JsonSchema],
-    ...(field.items ? fieldsOf(field.items as JsonSchema, `${prefix}${name}[].`) : fieldsOf(field, `${prefix}${name}.`)),
+    ...(field.items
+      ? fieldsOf(field.items as JsonSchema, `${prefix}${name}[].`)
+      : fieldsOf(field, `${prefix}${name}.`)),
   ]);
 }

@@ -37,7 +37,10 @@ export function dnsLabel(maxLength = 63): z.ZodString {
     .regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/);
 }
 
-export const dataKey = z.string().max(253).regex(/^[-._a-zA-Z0-9]+$/);
+export const dataKey = z
+  .string()
+  .max(253)
+  .regex(/^[-._a-zA-Z0-9]+$/);
 
 export const stringMap = z.record(z.string(), z.string());
 
@@ -50,8 +53,7 @@ export function secretKey(defaultKey: string, description: string): z.ZodType<Se
   return z
     .object({
       name: objectName.describe('A Secret in this namespace.'),
-      key: dataKey.default(defaultKey)
-        .describe('The key within it.'),
+      key: dataKey.default(defaultKey).describe('The key within it.'),
     })
     .describe(description);
 }
