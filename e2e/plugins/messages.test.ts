@@ -206,6 +206,18 @@ test('a trace follows a message through the plugins to its delivery', async () =
   expect(publish.attributes['mercurio.receivers']).toBe(1);
 });
 
+test("a held message is not read from the buffer that another client's packet has since overwritten", async () => {
+  const topic = unique();
+  const reader = await subscriber(broker, topic);
+  const [writer, other] = [await broker.connect(), await broker.connect()];
+  // A stopped broker finds both clients' packets in one turn.
+  broker.signal('SIGSTOP');
+  writer.send(writer.publishPacket(topic, 'intact'));
+  other.send(...Array(50).fill({ cmd: 'pingreq' }));
+  broker.signal('SIGCONT');
+  expect(await reader.receivePayloads(1)).toEqual(['intact']);
+});
+
 test('a will goes through on-message', async () => {
   const topic = unique();
   const reader = await subscriber(broker, topic);

@@ -101,6 +101,8 @@ export class PublishIntake implements Intake {
 
   release(sent: Sent, message: Message, refusal: number | undefined, waits: Waits): boolean {
     const { session } = this;
+    // The frame may still take itself to show this message, in a read buffer that has since been reused.
+    incoming.begin(undefined);
     const route = this.router.routes.resolve(session.vhost, incoming.open(message));
     incoming.trace = sent.trace;
     const reason = refusal ?? this.pass(route, sent, waits);
