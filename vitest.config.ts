@@ -1,4 +1,5 @@
 import { defineConfig } from 'vitest/config';
+import { FUZZ_MS } from './e2e/support/fuzz.js';
 
 export default defineConfig({
   test: {
@@ -7,7 +8,7 @@ export default defineConfig({
     exclude: ['e2e/package/**', 'e2e/cluster/**', '**/node_modules/**'],
     // Most tests wait on a broker process, so more files than cores can run at once.
     maxWorkers: 4,
-    testTimeout: 60_000,
+    testTimeout: 60_000 + FUZZ_MS,
     hookTimeout: 60_000,
   },
 });

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { damaged, fuzzRuns } from '../../../e2e/support/fuzz.js';
 import { ConfigError } from '../config/error.js';
 import { Decider } from './dynsec/decide.js';
 import { formatState, parseState } from './dynsec/file-format.js';
@@ -10,10 +11,6 @@ import { matchesHash } from './passwords/hash.js';
 import { PasswordFile } from './passwords/password-file.js';
 import { scramKeysOf } from './passwords/scram-keys.js';
 import { AclFile } from './topics/acl-file.js';
-
-// With FUZZ_SECONDS set, each parser is fuzzed that long from a new seed.
-const FUZZ_MS = Number(process.env.FUZZ_SECONDS ?? 0) * 1000;
-const RUNS = FUZZ_MS ? { numRuns: 2 ** 31, interruptAfterTimeLimit: FUZZ_MS } : { seed: 1, numRuns: 60 };
 
 const KEY = `${'A'.repeat(43)}=`;
 const SHA512 = `${'A'.repeat(86)}==`;
@@ -95,38 +92,6 @@ const PARSERS = {
   },
 };
 
-const piece = fc.oneof(
-  fc.constantFrom(
-    ...'\0\r\n\t :$#+/%=,"\\{}[]-019AB\u2028\ufeff',
-    '',
-    'null',
-    '1e999',
-    '__proto__',
-    '\\ud800',
-  ),
-  fc.string({ unit: 'binary', maxLength: 3 }),
-  fc.json({ maxDepth: 1 }),
-);
-
-/** Cuts, inserts and repeats text. A cut at a whole JSON value often leaves the JSON valid. */
-function damaged(sample: string) {
-  const edit = fc.record({
-    at: fc.nat(9999),
-    cut: fc.nat(4),
-    whole: fc.boolean(),
-    piece,
-    times: fc.constantFrom(...Array(20).fill(1), 2, 3, 9999),
-  });
-  return fc.array(edit, { minLength: 1, maxLength: 3 }).map((edits) =>
-    edits.reduce((text, { at, cut, whole, piece, times }) => {
-      const values = whole ? [...text.matchAll(/(?<=[:[,])(?:"[^"]*"|\w+|\[[^[\]]*\])(?=[,\]}])/g)] : [];
-      const value = values[at % values.length];
-      const start = value?.index ?? at % (text.length + 1);
-      return text.slice(0, start) + piece.repeat(times) + text.slice(start + (value?.[0].length ?? cut));
-    }, sample),
-  );
-}
-
 async function faultOf(parser: keyof typeof PARSERS, text: string): Promise<string | undefined> {
   try {
     await PARSERS[parser].use(text);
@@ -139,14 +104,13 @@ async function faultOf(parser: keyof typeof PARSERS, text: string): Promise<stri
 
 test.each(Object.keys(PARSERS) as (keyof typeof PARSERS)[])(
   'a damaged %s file works, or is refused in a few words with its line',
-  { timeout: FUZZ_MS + 60_000 },
   async (parser) => {
     expect(await faultOf(parser, PARSERS[parser].sample)).toBeUndefined();
     const property = fc.asyncProperty(damaged(PARSERS[parser].sample), async (text) => {
       const fault = await faultOf(parser, text);
       if (fault !== undefined) expect(fault).toMatch(/^f: line \d+: .{1,500}$/s);
     });
-    await fc.assert(property, { ...RUNS, endOnFailure: true });
+    await fc.assert(property, { ...fuzzRuns(60), endOnFailure: true });
   },
 );
 

@@ -1,9 +1,11 @@
-import { symlinkSync } from 'node:fs';
+import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { stringify } from 'smol-toml';
 import { describe, expect, test } from 'vitest';
+import { damaged, fuzzRuns } from '../../../e2e/support/fuzz.js';
 import { type Files, tempDir } from '../../../e2e/support/owner.js';
+import { ConfigError } from './error.js';
 import { loadConfig } from './load.js';
 import { locate, mergeSources } from './sources.js';
 
@@ -164,4 +166,32 @@ test('no more than ten problems are listed', () => {
   const server = Object.fromEntries(Array.from({ length: 500 }, (_, index) => [`wrong${index}`, 1]));
 
   expect(errorOf(stringify({ server })).split('\n')).toHaveLength(10);
+});
+
+test('a damaged configuration loads, or is refused with its name', () => {
+  const file = join(tempDir(), 'config.toml');
+  const sample = stringify({
+    logging: { level: 'warn,mercurio_server::session=debug' },
+    listeners: [
+      { path: 'socket', mode: '0660', mount_point: 'a/' },
+      { port: 1, proxy_protocol: true, proxy_from: ['10.0.0.0/8'] },
+    ],
+    bridges: [{ name: 'b', addresses: ['[::1]:1883'], topics: [{ pattern: 'a/+/#', local_prefix: 'l/' }] }],
+    plugins: [{ path: 'p.wasm', allow_http: ['example.com:80'], allow_sockets: ['[::1]:5'] }],
+    storage: { backend: 'postgres', url: 'postgres://u:p@localhost/d?sslmode=require' },
+  });
+  writeFileSync(file, sample);
+  expect(loadConfig(file).bridges).toHaveLength(1);
+  fc.assert(
+    fc.property(damaged(sample), (text) => {
+      writeFileSync(file, text);
+      try {
+        loadConfig(file);
+      } catch (error) {
+        for (const each of error instanceof AggregateError ? error.errors : [error])
+          expect(each).toBeInstanceOf(ConfigError);
+      }
+    }),
+    fuzzRuns(200),
+  );
 });

@@ -1,5 +1,8 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import { ConfigError } from './error.js';
+
+/** Room for a million users in a password, ACL or dynamic security file. */
+const MAX_FILE_BYTES = 256 * 1024 * 1024;
 
 function asText(file: string, bytes: () => Buffer): string {
   try {
@@ -10,7 +13,10 @@ function asText(file: string, bytes: () => Buffer): string {
 }
 
 /** Reads a UTF-8 file that the user wrote, without its byte order mark. */
-export function readText(file: string): string {
+export function readText(file: string, maxBytes = MAX_FILE_BYTES): string {
+  if (existsSync(file) && statSync(file).size > maxBytes) {
+    throw new ConfigError({ file }, `is larger than the limit of ${maxBytes} bytes`);
+  }
   return asText(file, () => readFileSync(file));
 }
 

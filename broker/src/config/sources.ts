@@ -1,4 +1,4 @@
-import { readdirSync, statSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { parse, TomlError } from 'smol-toml';
 import { ConfigError } from './error.js';
@@ -43,10 +43,7 @@ export function listIncluded(mainFile: string, directory: string): string[] {
 }
 
 function readSource(file: string): Source {
-  if ((statSync(file, { throwIfNoEntry: false })?.size ?? 0) > MAX_FILE_BYTES) {
-    throw new ConfigError({ file }, `is larger than the limit of ${MAX_FILE_BYTES} bytes`);
-  }
-  const text = readText(file);
+  const text = readText(file, MAX_FILE_BYTES);
   try {
     return { file, values: parse(text) };
   } catch (cause) {

@@ -9,12 +9,11 @@ import {
   sslTlv,
   tlv,
 } from '../../../e2e/listeners/proxy-headers.js';
+import { fuzzRuns } from '../../../e2e/support/fuzz.js';
 import { plainAddress } from './address.js';
 import { ProxyHeaderError, parseProxyHeader } from './proxy-header.js';
 
-/** `FUZZ_RUNS=1000000 FUZZ_SEED=7` makes a long search of it. */
-const FUZZ_RUNS = Number(process.env.FUZZ_RUNS ?? 5000);
-const SEED = { seed: Number(process.env.FUZZ_SEED ?? 1883), numRuns: 300 };
+const SEED = { seed: 1883, numRuns: 300 };
 const bytes = (maxLength: number) => fc.uint8Array({ maxLength }).map((array) => Buffer.from(array));
 const otherTlvs = fc.array(
   fc.tuple(
@@ -50,30 +49,26 @@ test('a header is incomplete until its last byte, and what follows it is left al
   );
 });
 
-test(
-  'a damaged header is refused with a cause, or gives a real address from within its bytes',
-  () => {
-    const damage = fc.array(fc.tuple(fc.noBias(fc.nat()), fc.nat(255)), { minLength: 1, maxLength: 4 });
-    fc.assert(
-      fc.property(headers, damage, bytes(100), ({ header }, changes, rest) => {
-        const input = Buffer.concat([header, rest]);
-        for (const [at, value] of changes) input[at % header.length] = value;
-        let parsed: ReturnType<typeof parseProxyHeader>;
-        try {
-          parsed = parseProxyHeader(input);
-        } catch (error) {
-          return error instanceof ProxyHeaderError;
-        }
-        if (parsed === undefined) return true;
-        return (
-          parsed.length <= input.length && (parsed.source === undefined || isIP(parsed.source.address) > 0)
-        );
-      }),
-      { ...SEED, numRuns: FUZZ_RUNS },
-    );
-  },
-  30_000 + FUZZ_RUNS,
-);
+test('a damaged header is refused with a cause, or gives a real address from within its bytes', () => {
+  const damage = fc.array(fc.tuple(fc.noBias(fc.nat()), fc.nat(255)), { minLength: 1, maxLength: 4 });
+  fc.assert(
+    fc.property(headers, damage, bytes(100), ({ header }, changes, rest) => {
+      const input = Buffer.concat([header, rest]);
+      for (const [at, value] of changes) input[at % header.length] = value;
+      let parsed: ReturnType<typeof parseProxyHeader>;
+      try {
+        parsed = parseProxyHeader(input);
+      } catch (error) {
+        return error instanceof ProxyHeaderError;
+      }
+      if (parsed === undefined) return true;
+      return (
+        parsed.length <= input.length && (parsed.source === undefined || isIP(parsed.source.address) > 0)
+      );
+    }),
+    fuzzRuns(5000),
+  );
+});
 
 test.each([
   ['LOCAL', LOCAL_HEADER],

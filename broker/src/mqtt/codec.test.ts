@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { generate, type Packet, parser } from 'mqtt-packet';
 import { expect, test } from 'vitest';
+import { fuzzRuns } from '../../../e2e/support/fuzz.js';
 import { Bytes, copyBytes } from './bytes.js';
 import { decodePacket } from './decode.js';
 import { encodePacket } from './encode.js';
@@ -189,7 +190,7 @@ test('damaged packets are read or refused with a reason code, and nothing else i
         expect(error).toBeInstanceOf(ProtocolError);
       }
     }),
-    { seed: SEED, numRuns: 2000 },
+    fuzzRuns(2000),
   );
 });
 

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
 import { Authority } from '../../../../e2e/support/certificates.js';
+import { fuzzRuns } from '../../../../e2e/support/fuzz.js';
 import { tempDir } from '../../../../e2e/support/owner.js';
 import { ConfigError } from '../../config/error.js';
 import type { TlsSettings } from '../../config/sections/tls.js';
@@ -11,10 +12,6 @@ import { parseCrl } from './crl.js';
 import { readPem, toPem } from './pem.js';
 import { Revocations } from './revocation.js';
 import { readCertificates, readKeyPairs } from './secure-options.js';
-
-/** `FUZZ_RUNS=1000000 FUZZ_SEED=7` makes a long search of it. */
-const RUNS = { seed: Number(process.env.FUZZ_SEED ?? 1), numRuns: Number(process.env.FUZZ_RUNS ?? 300) };
-const TIMEOUT_MS = 30_000 + RUNS.numRuns * 20;
 
 const authority = new Authority();
 const issuer = new X509Certificate(authority.cert);
@@ -74,43 +71,35 @@ function expectRefusedOrIntact(contents: string | Buffer) {
   for (const { nextUpdate } of revocations?.lists ?? []) expect(nextUpdate?.getTime()).not.toBeNaN();
 }
 
-test(
-  'a damaged revocation list is refused with a cause, or still keeps the revoked out',
-  () => {
-    const [der] = readPem(join(dir, 'list'), 'X509 CRL', ({ der }) => der);
-    fc.assert(
-      fc.property(damage, fc.boolean(), (changes, isText) =>
-        expectRefusedOrIntact(isText ? spoil(list, changes) : toPem('X509 CRL', spoil(der, changes))),
-      ),
-      RUNS,
-    );
-  },
-  TIMEOUT_MS,
-);
+test('a damaged revocation list is refused with a cause, or still keeps the revoked out', () => {
+  const [der] = readPem(join(dir, 'list'), 'X509 CRL', ({ der }) => der);
+  fc.assert(
+    fc.property(damage, fc.boolean(), (changes, isText) =>
+      expectRefusedOrIntact(isText ? spoil(list, changes) : toPem('X509 CRL', spoil(der, changes))),
+    ),
+    fuzzRuns(300),
+  );
+});
 
-test(
-  'a damaged PEM file is refused with a cause, or loses no block',
-  () => {
-    const bundle = leaf.cert + authority.cert;
-    fc.assert(
-      fc.property(damage, (changes) => {
-        const damaged = spoil(bundle, changes);
-        const certificates = load(damaged, () => readCertificates(file));
-        const marks = ['BEGIN', 'END'].map(
-          (word) =>
-            String(damaged)
-              .split('\n')
-              .filter((line) => line === `-----${word} CERTIFICATE-----`).length,
-        );
-        if (certificates) expect(certificates.length).toBeGreaterThanOrEqual(Math.max(...marks));
-        load(damaged, () => readKeyPairs(file, join(dir, 'key')));
-        load(spoil(leaf.key, changes), () => readKeyPairs(join(dir, 'cert'), file));
-      }),
-      RUNS,
-    );
-  },
-  TIMEOUT_MS,
-);
+test('a damaged PEM file is refused with a cause, or loses no block', () => {
+  const bundle = leaf.cert + authority.cert;
+  fc.assert(
+    fc.property(damage, (changes) => {
+      const damaged = spoil(bundle, changes);
+      const certificates = load(damaged, () => readCertificates(file));
+      const marks = ['BEGIN', 'END'].map(
+        (word) =>
+          String(damaged)
+            .split('\n')
+            .filter((line) => line === `-----${word} CERTIFICATE-----`).length,
+      );
+      if (certificates) expect(certificates.length).toBeGreaterThanOrEqual(Math.max(...marks));
+      load(damaged, () => readKeyPairs(file, join(dir, 'key')));
+      load(spoil(leaf.key, changes), () => readKeyPairs(join(dir, 'cert'), file));
+    }),
+    fuzzRuns(300),
+  );
+});
 
 test.each([
   ['3006308800000000', 'it is cut short'],

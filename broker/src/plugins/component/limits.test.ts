@@ -1,6 +1,7 @@
 import { parse } from '@bytecodealliance/jco-transpile/wasm-tools';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { fuzzRuns } from '../../../../e2e/support/fuzz.js';
 import { limitModules } from './limits.js';
 
 const budget = { pages: 40, entries: 300 };
@@ -73,7 +74,7 @@ test('a damaged module is refused in words, or is no longer valid, or stays with
         if (value instanceof WebAssembly.Table) expect(exhaust(value)).toBeLessThanOrEqual(budget.entries);
       }
     }),
-    { seed: 8, numRuns: 3000 },
+    fuzzRuns(3000),
   );
   expect(instantiated).toBeGreaterThan(50);
 });

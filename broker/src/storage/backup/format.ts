@@ -42,8 +42,9 @@ export function endLine(rows: number): string {
 }
 
 export function checkHeader(line: string): void {
-  if (!line.startsWith(`{"format":"${FORMAT}",`)) throw new Error(NOT_A_BACKUP);
-  const { version } = JSON.parse(line);
+  const written = new RegExp(`^\\{"format":"${FORMAT}","version":(\\d{1,9}),`).exec(line)?.[1];
+  if (written === undefined) throw new Error(NOT_A_BACKUP);
+  const version = Number(written);
   if (version !== BACKUP_VERSION) {
     throw new Error(
       `it has version ${version}, and this release of Mercurio knows only up to ${BACKUP_VERSION}`,
