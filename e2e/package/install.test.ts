@@ -23,12 +23,9 @@ async function npmEnvironment() {
 
 async function expectToServe(command: string, args: string[], cwd: string) {
   const port = await freePort();
-  const options = [
-    '-c',
-    join(tempDir({ 'config.toml': 'admin.socket = ""' }), 'config.toml'),
-    '-l',
-    `127.0.0.1:${port}`,
-  ];
+  const managementPort = await freePort();
+  const config = `admin.socket = ""\nmanagement.port = ${managementPort}`;
+  const options = ['-c', join(tempDir({ 'config.toml': config }), 'config.toml'), '-l', `127.0.0.1:${port}`];
   // In a group of its own, so that a broker under npm ends with it.
   const child = spawn(command, [...args, ...options], {
     cwd,
@@ -46,6 +43,9 @@ async function expectToServe(command: string, args: string[], cwd: string) {
   await client.subscribeAsync('greeting');
   await client.publishAsync('greeting', 'hello', { qos: 1 });
   expect(await payloads(1)).toEqual(['hello']);
+  for (const file of ['', 'main.js', 'style.css']) {
+    expect((await fetch(`http://127.0.0.1:${managementPort}/${file}`)).status, file).toBe(200);
+  }
 }
 
 test('a fresh clone starts after npm ci, and its tarball installs and serves', async () => {

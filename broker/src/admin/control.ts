@@ -3,9 +3,10 @@ import { z } from 'zod';
 import type { ControlRequest } from '../session/access.js';
 import { AdminError, parseArguments } from './command.js';
 import type { Output } from './commands/output.js';
-import { runCommand } from './commands/run.js';
-import type { CommandContext } from './context.js';
+import { requireGrant, runCommand } from './commands/run.js';
+import type { Caller, CommandContext } from './context.js';
 import { formatResponses, runEnvelope } from './envelope.js';
+import { BROKER_TOPIC } from './names.js';
 
 const MAX_CHUNK_BYTES = 1_048_576;
 const STREAM_IDLE_MS = 60_000;
@@ -14,6 +15,7 @@ const streamArguments = z.strictObject({ stream: z.string() });
 
 interface OpenStream {
   readonly output: Output;
+  readonly command: string;
   readonly owner: string;
   readonly idleTimer: NodeJS.Timeout;
   unread: Buffer;
@@ -34,13 +36,13 @@ export class ControlService {
 
   private async run(context: CommandContext, name: string, args: object): Promise<unknown> {
     const owner = context.caller.name;
-    if (name === 'readStream') return this.read(this.find(args, owner));
+    if (name === 'readStream') return this.read(this.find(args, owner), context.caller);
     if (name === 'closeStream') return this.close(this.find(args, owner));
     const { data, output } = await runCommand(context, name, args);
     if (output === undefined) return data;
     const stream = randomUUID();
     const idleTimer = setTimeout(() => this.close(stream), STREAM_IDLE_MS).unref();
-    this.streams.set(stream, { output, owner, idleTimer, unread: Buffer.alloc(0) });
+    this.streams.set(stream, { output, command: name, owner, idleTimer, unread: Buffer.alloc(0) });
     return { stream };
   }
 
@@ -50,8 +52,9 @@ export class ControlService {
     throw new AdminError('notFound', 'there is no such stream, or it was left unread for too long');
   }
 
-  private async read(id: string): Promise<{ chunkBase64: string; done: boolean }> {
+  private async read(id: string, caller: Caller): Promise<{ chunkBase64: string; done: boolean }> {
     const stream = this.streams.get(id) as OpenStream;
+    await requireGrant(caller, `${BROKER_TOPIC}/${stream.command}`);
     stream.idleTimer.refresh();
     const bytes =
       stream.unread.length > 0

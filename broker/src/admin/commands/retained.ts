@@ -3,15 +3,15 @@ import { messageJson, textOfStart } from '../../mqtt/message-json.js';
 import { type Message, Publication } from '../../session/message.js';
 import type { Vhost } from '../../session/vhost.js';
 import { AdminError } from '../command.js';
-import { forEachInSlices, giveWay } from '../slices.js';
+import type { ServingContext } from '../context.js';
+import { forEachInSlices } from '../slices.js';
 import { change, query } from './define.js';
 import { mqttText, PAGE, sortedPage, TOTAL, topicFilter, topicName, vhostField } from './fields.js';
 import { messageSchema } from './messages.js';
-import { durably, vhostNamed } from './state.js';
+import { committed, ticketOf, vhostNamed } from './state.js';
 
 const PREVIEW_BYTES = 64;
 const MAX_STEPS = 16;
-const DELETED_AT_ONCE = 256;
 
 /** Yields undefined now and then, so that a long search that finds nothing still gives way. */
 function* matching({ retained }: Vhost, filter: string): Generator<Message | undefined> {
@@ -56,6 +56,21 @@ function summaryOf(message: Message): z.output<typeof summarySchema> {
     expiresIn: expirySeconds,
     preview: textOfStart(payload, PREVIEW_BYTES),
   };
+}
+
+/** Gives their number, once the deletion is stored. */
+export async function deleteRetained(serving: ServingContext, vhost: Vhost, filter: string): Promise<number> {
+  const doomed: Message[] = [];
+  await forEachInSlices(matching(vhost, filter), (message) => message && doomed.push(message));
+  let ticket = 0;
+  await forEachInSlices(doomed, ({ topic }) => {
+    ticket = Math.max(
+      ticket,
+      ticketOf(serving, () => vhost.retained.delete(topic)),
+    );
+  });
+  await committed(serving, ticket);
+  return doomed.length;
 }
 
 interface Branch {
@@ -138,22 +153,8 @@ export const RETAINED_COMMANDS = {
     summary: 'Deletes the retained messages under a filter. Subscribers are not told.',
     args: z.strictObject({ vhost: vhostField, filter: topicFilter }),
     result: z.object({ deleted: z.int() }),
-    async run(context, args) {
-      const serving = context.serving();
-      const vhost = vhostNamed(serving, args.vhost);
-      const doomed: Message[] = [];
-      await forEachInSlices(matching(vhost, args.filter), (message) => message && doomed.push(message));
-      // Commits come in order, so the last one stands for all.
-      let stored = Promise.resolve();
-      for (let start = 0; start < doomed.length; start += DELETED_AT_ONCE) {
-        stored.catch(() => {});
-        await giveWay();
-        stored = durably(serving, () => {
-          for (const { topic } of doomed.slice(start, start + DELETED_AT_ONCE)) vhost.retained.delete(topic);
-        });
-      }
-      await stored;
-      return { deleted: doomed.length };
-    },
+    run: async ({ serving }, { vhost, filter }) => ({
+      deleted: await deleteRetained(serving(), vhostNamed(serving(), vhost), filter),
+    }),
   }),
 };

@@ -11,13 +11,23 @@ export function vhostNamed({ broker, access }: ServingContext, name: string): Vh
   return broker.vhosts.get(name);
 }
 
-/** Makes a change, and resolves once the store has it. */
-export function durably({ broker, stopped }: ServingContext, makeChange: () => void): Promise<void> {
+/** Makes a change, and gives the commit that will hold it. */
+export function ticketOf({ broker, stopped }: ServingContext, makeChange: () => void): number {
   const { commits } = broker.services.runtime;
   stopped.throwIfAborted();
   commits.required = 0;
   makeChange();
-  const ticket = commits.required;
+  return commits.required;
+}
+
+/** Makes a change, and resolves once the store has it. */
+export function durably(serving: ServingContext, makeChange: () => void): Promise<void> {
+  return committed(serving, ticketOf(serving, makeChange));
+}
+
+export function committed({ broker, stopped }: ServingContext, ticket: number): Promise<void> {
+  const { commits } = broker.services.runtime;
+  stopped.throwIfAborted();
   return new Promise((resolve, reject) => {
     const giveUp = (): void => reject(stopped.reason);
     const waiter: CommitWaiter = {

@@ -5,8 +5,12 @@ import { Operations } from '../../access/groups/operations.js';
 import { exportDefinitions, importDefinitions } from '../../access/groups/transfer.js';
 import { AdminError, parseArguments } from '../command.js';
 import type { CommandContext } from '../context.js';
+import { forEachInSlices } from '../slices.js';
+import { clientSessions } from './clients.js';
 import { action, NO_ARGUMENTS, query } from './define.js';
 import { PAGE, pageOf, sortedPage, TOTAL, vhostField } from './fields.js';
+import { deleteRetained } from './retained.js';
+import { vhostNamed } from './state.js';
 
 /** MQTT asks only that the entry exists. Its patterns are for AMQP. */
 const ENTRY = { configure: '.*', read: '.*', write: '.*' };
@@ -49,6 +53,19 @@ function viewOf(catalog: Catalog, username: string, vhosts: readonly string[]): 
 function putUser(context: CommandContext, fields: z.output<typeof userFields>): Promise<boolean> {
   const { username: name, password, tags, clientid: client_id } = fields;
   return operationsOf(context).putUser(parseArguments(userSchema, { name, password, tags, client_id }));
+}
+
+/** Does in slices the bulk of what deleting a vhost would do at once. */
+async function empty(context: CommandContext, name: string): Promise<void> {
+  const serving = context.serving();
+  const vhost = vhostNamed(serving, name);
+  await forEachInSlices(clientSessions(context), (session) => {
+    serving.stopped.throwIfAborted();
+    const { sessions } = serving.broker.services;
+    if (session.vhost === vhost && sessions.get(session.key) === session)
+      sessions.evict(session, 'its vhost was deleted');
+  });
+  await deleteRetained(serving, vhost, '#');
 }
 
 export const USER_COMMANDS = {
@@ -141,7 +158,11 @@ export const USER_COMMANDS = {
   deleteVhost: action({
     summary: 'Deletes a vhost with its groups, sessions and retained messages.',
     args: z.strictObject({ vhost: z.string() }),
-    run: (context, { vhost }) => operationsOf(context).deleteVhost(vhost),
+    async run(context, { vhost }) {
+      const { stored } = catalogOf(context);
+      if (stored.vhosts.has(vhost)) await empty(context, vhost);
+      await operationsOf(context).deleteVhost(vhost);
+    },
   }),
   addVhostUser: action({
     summary: 'Lets a stored user connect to a vhost.',

@@ -8,6 +8,7 @@ import { ServerTls, type TlsContext } from '../../listeners/tls/server-tls.js';
 import type { Admin } from '../admin.js';
 import { MAX_REQUEST_BYTES } from '../names.js';
 import { addApi } from './api.js';
+import { addConsole } from './console.js';
 import { sendFailure } from './failures.js';
 
 const MAX_CONNECTIONS = 256;
@@ -62,6 +63,7 @@ export async function prepareManagement(
   app.server.headersTimeout = HEADERS_TIMEOUT_MS;
   if (tls) guard(app.server, tls);
   app.setErrorHandler(sendFailure);
+  await addConsole(app);
   await app.register(async (api) => addApi(api, admin), { prefix: '/api' });
   return {
     async open(): Promise<AddressInfo> {
