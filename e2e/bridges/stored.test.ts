@@ -104,8 +104,9 @@ test('all that was in flight at a crash is sent again as a repeat, and the rest 
   const remote = await startScriptedRemote();
   const bridge = bridgeTo(remote.port, OUT, { max_inflight: 100 });
   const near = await startBroker({ storage: (await newSqlite()).storage, bridges: [bridge] });
-  await remote.accept();
   await publishMany(await clientOf(near), 't/x', numbers(150));
+  const first = await remote.accept();
+  await until(() => first.inbox.length === 100);
 
   await near.restart('SIGKILL');
 

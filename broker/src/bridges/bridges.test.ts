@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { addressesOf, type BridgeTopic, bridgesSection } from '../config/sections/bridges.js';
@@ -139,6 +140,15 @@ test.each([1, 3])(
     expect(tries).toBe(8);
   },
 );
+
+test('a wait can be ended early', async () => {
+  const backOff = new BackOff(1);
+  const waiting = backOff.waitAfter('bad login').then(() => 'ended');
+
+  backOff.stopWaiting();
+
+  expect(await Promise.race([waiting, nextTurn('still waiting')])).toBe('ended');
+});
 
 test('the defaults are those of the reference', () => {
   const [bridge] = bridgesSection.parse([{ name: 'b', host: 'h', topics: [{ pattern: 't' }] }]);
