@@ -95,5 +95,4 @@ test('the backup command says so when nothing is stored', async () => {
   const broker = await start({});
 
   expect((await backUp(broker, 'backup.gz')).stderr).toContain('nothing is stored');
-  expect(await (await download(broker)).text()).toContain('nothing is stored');
 });

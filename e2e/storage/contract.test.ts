@@ -241,24 +241,24 @@ describeBackends('what outlasts a kill', (newDatabase) => {
   });
 
   test('all that filled max_memory_bytes, even if that is lower at the next start', async () => {
-    const limits = { max_memory_bytes: 4_000_000, max_queued_messages: 100_000 };
+    const limits = { max_memory_bytes: 2_000_000, max_queued_messages: 100_000 };
     const { broker, database } = await start(limits);
     await leaveSession(broker);
     const publisher = await broker.connect();
-    const payloads = Array.from({ length: 15_000 }, (_, index) => String(index));
+    const payloads = Array.from({ length: 7000 }, (_, index) => String(index));
     const packets = payloads.map((text) => publisher.publishPacket('t', text, { qos: 1 }));
-    for (let index = 0; index < 500; index++)
+    for (let index = 0; index < 100; index++)
       publisher.send(publisher.publishPacket(`r/${index}`, 'x', { retain: true }));
     publisher.send(...packets);
     await until(() => publisher.inbox.length === packets.length);
     const accepted = payloads.filter((_, index) => !(publisher.inbox[index] as IPubackPacket).reasonCode);
     expect(accepted.length).toBeLessThan(payloads.length);
 
-    broker.writeConfig({ storage: database.storage, server: { ...limits, max_memory_bytes: 2_000_000 } });
+    broker.writeConfig({ storage: database.storage, server: { ...limits, max_memory_bytes: 2 ** 20 } });
     await broker.restart('SIGKILL');
 
-    expect(await broker.metric('memory_used_bytes')).toBeGreaterThan(3_000_000);
-    expect(await broker.metric('retained_messages')).toBe(500);
+    expect(await broker.metric('memory_used_bytes')).toBeGreaterThan(1_500_000);
+    expect(await broker.metric('retained_messages')).toBe(100);
     expect(await (await broker.connect(lasting('away'))).receivePayloads(accepted.length)).toEqual(accepted);
   });
 

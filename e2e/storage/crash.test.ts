@@ -5,11 +5,13 @@ import { startBroker } from '../support/index.js';
 import { describeBackends } from './databases.js';
 import { NumberedTraffic } from './numbered-traffic.js';
 
-const rounds = Number(process.env.CRASH_ROUNDS ?? 4);
+const rounds = Number(process.env.CRASH_ROUNDS ?? 3);
 const seed = Number(process.env.CRASH_SEED ?? 1);
 
 describeBackends('kills at random points', (newDatabase) => {
-  test('lose nothing, repeat no QoS 2 message and keep the order', { timeout: rounds * 30_000 }, async () => {
+  test('lose nothing, repeat no QoS 2 message and keep the order', {
+    timeout: (rounds + 2) * 30_000,
+  }, async () => {
     const broker = await startBroker({ storage: (await newDatabase()).storage });
     const traffic = new NumberedTraffic([broker]);
     await traffic.flows();

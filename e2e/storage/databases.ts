@@ -79,7 +79,10 @@ export function startProxy(targetPort: number, owner = currentTest): Promise<Dat
 
 export type NewPostgresDatabase = (options?: string) => ReturnType<typeof newDatabaseIn>;
 
-/** A suite whose tests share one server. Without PostgreSQL it is skipped, but fails in CI. */
+let sharedServer: Promise<Postgres> | undefined;
+afterAll(async () => (await sharedServer)?.remove());
+
+/** All such suites of a file share one server. Without PostgreSQL it is skipped, but fails in CI. */
 export function describePostgres(title: string, suite: (newDatabase: NewPostgresDatabase) => void): void {
   if (findPostgres() === undefined) {
     const notice = `"${title}" needs PostgreSQL: ${INSTALL_HINT}`;
@@ -88,11 +91,9 @@ export function describePostgres(title: string, suite: (newDatabase: NewPostgres
     return;
   }
   describe(title, () => {
-    let server: Promise<Postgres> | undefined;
-    afterAll(async () => (await server)?.remove());
     suite(async (options) => {
-      server ??= startPostgres({ onTestFinished: () => {} });
-      return newDatabaseIn(await server, options);
+      sharedServer ??= startPostgres({ onTestFinished: () => {} });
+      return newDatabaseIn(await sharedServer, options);
     });
   });
 }

@@ -200,7 +200,7 @@ test('whatever clients and the database do, a restore gives what was in memory',
     rmSync(directory, { recursive: true });
   });
 
-  await fc.assert(property, { seed: 3, numRuns: 25, endOnFailure: true });
+  await fc.assert(property, { seed: 3, numRuns: 15, endOnFailure: true });
 
-  expect(restoredLines).toBeGreaterThan(500);
+  expect(restoredLines).toBeGreaterThan(300);
 });

@@ -3,35 +3,44 @@ import { Readable } from 'node:stream';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { damaged, fuzzRuns } from '../../../../e2e/support/fuzz.js';
 import { BackupReader } from './reader.js';
 
-const sample = String(
-  gunzipSync(readFileSync(new URL('../../../../e2e/storage/fixtures/backup-1.gz', import.meta.url))),
-);
+const whole = readFileSync(new URL('../../../../e2e/storage/fixtures/backup-1.gz', import.meta.url));
+const edited = (from: string | RegExp, to: string) => gzipSync(String(gunzipSync(whole)).replace(from, to));
 
-async function countRows(text: string) {
-  const reader = new BackupReader(Readable.from([gzipSync(text)]));
+async function read(backup: Buffer) {
+  const reader = new BackupReader(Readable.from([backup]));
   await reader.readHeader();
-  for await (const _page of reader.pages());
-  return reader.rowCounts;
+  const pages = [];
+  for await (const page of reader.pages()) pages.push(page);
+  return pages;
 }
 
-test('a first line that only starts as a header is no backup', async () => {
-  await expect(countRows('{"format":"mercurio-backup",secret\n')).rejects.toThrow(
-    'it is not a Mercurio backup',
-  );
+test.for([
+  ['it is not a Mercurio backup', Buffer.from('some text')],
+  ['it is not a Mercurio backup', gzipSync('{}\n')],
+  ['it has version 99', edited('"version":1', '"version":99')],
+  ['it is cut short', edited(/.*\n$/, '')],
+  ['it should be {"end":true,"rows":20}', edited(/^\[.*\n/m, '')],
+  ['at line 4: its id does not rise', edited(/^\[.*\n/m, '$&$&')],
+  ['at line 3: it is not JSON', edited(/^\[/m, '[,')],
+  ['value 3 is not text', edited('"t/#"', '7')],
+  ['it follows the end', Buffer.concat([whole, whole])],
+] as const)('a file is refused because %s', async ([problem, backup]) => {
+  await expect(read(backup)).rejects.toThrow(problem);
 });
 
-test('a damaged backup is refused in words, or still has all its rows', async () => {
-  const whole = await countRows(sample);
-  await fc.assert(
-    fc.asyncProperty(damaged(sample), (text) =>
-      countRows(text).then(
-        (counts) => void expect(counts).toEqual(whole),
-        ({ message }) => void expect(message).toMatch(/^it (is|has) /),
-      ),
-    ),
-    fuzzRuns(200),
-  );
+test('no part of a backup passes for a whole one, and no changed bit changes what is read', async () => {
+  const expected = await read(whole);
+  const property = fc.asyncProperty(fc.nat(whole.length - 1), fc.nat(7), async (at, bit) => {
+    const flipped = Buffer.from(whole).fill((whole[at] as number) ^ (1 << bit), at, at + 1);
+    await expect(read(whole.subarray(0, at))).rejects.toThrow(/^it is (cut short|not a Mercurio backup)/);
+    // Gzip's checksum leaves out its own header, which holds nothing of ours.
+    expect(await read(flipped).catch(() => expected)).toEqual(expected);
+  });
+  await fc.assert(property, { seed: 1, numRuns: 200 });
+});
+
+test('line ends that were changed to CRLF make no difference', async () => {
+  expect(await read(edited(/\n/g, '\r\n'))).toEqual(await read(whole));
 });
