@@ -3,6 +3,7 @@ import { stringify } from 'smol-toml';
 import { listTables, type OptionSchema, type Table } from '../broker/src/config/options.js';
 import { chartFiles } from './chart-files.js';
 import { crdFiles } from './crd-files.js';
+import { resourceReference } from './resource-reference.js';
 
 const REFERENCE_FILE = 'docs/configuration.md';
 const MARKER = '<!-- `npm run generate` writes the rest of this page from the schema. -->';
@@ -19,6 +20,7 @@ export function generatedFiles(): Record<string, string> {
     'examples/config.toml': `${[SAMPLE_HEAD, ...tables.map((table) => sample(table, tables))].join('\n\n')}\n`,
     ...crds,
     ...chartFiles(crds),
+    'docs/kubernetes-reference.md': resourceReference(),
   };
 }
 

@@ -114,6 +114,7 @@ describe('a bridge to another namespace', () => {
 
     await center.apply(hub({ acceptBridgesFrom: [{ namespace: namespace.name, topics: ['edge/#'] }] }));
     await connected('up');
+    await namespace.settled('edge');
 
     const listener = await clients.admin('hub', atHub);
     await listener.subscribe('edge/#');

@@ -4,13 +4,11 @@ import { parseAllDocuments } from 'yaml';
 import { ALERTS } from '../kubernetes/alerts.js';
 import { ROLE } from '../kubernetes/api-server.js';
 import { until } from '../support/index.js';
-import { CHART, helm, IMAGE, podOf, restrictedNamespace } from './chart-support.js';
-
-const settings = (values: object) =>
-  Object.entries(values).map(([name, value]) => `--set-json=${name}=${JSON.stringify(value)}`);
+import { CHART, helm, helmValues, IMAGE } from './support/cluster.js';
+import { podOf, restrictedNamespace } from './support/namespace.js';
 
 async function render(values: object = {}) {
-  const documents = parseAllDocuments(await helm('template', 'mercurio', CHART, ...settings(values)));
+  const documents = parseAllDocuments(await helm('template', 'mercurio', CHART, ...helmValues(values)));
   const objects = documents.map((document) => document.toJS());
   return (kind: string) => objects.filter((object) => object?.kind === kind);
 }
@@ -80,13 +78,13 @@ describe('rendering', () => {
 });
 
 describe('a release for one namespace', () => {
-  const home = restrictedNamespace();
-  const served = restrictedNamespace();
+  const home = restrictedNamespace('chart');
+  const served = restrictedNamespace('served');
   const policy = `mercurio-operator.${home.name}`;
 
   beforeAll(async () => {
     const values = { image: IMAGE, namespaces: [served.name], 'crds.enabled': false };
-    await helm('install', 'mercurio', CHART, '--namespace', home.name, ...settings(values));
+    await helm('install', 'mercurio', CHART, '--namespace', home.name, ...helmValues(values));
   });
   afterAll(() =>
     home.kubectl('delete', 'validatingadmissionpolicy,validatingadmissionpolicybinding', policy),

@@ -1,8 +1,12 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { afterAll, expect, test } from 'vitest';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { metricsIn } from '../kubernetes/alerts.js';
+import { startCollector } from '../tracing/collector.js';
 import { tempDir } from '../support/owner.js';
 import { clientsIn, expectEcho } from './support/clients.js';
-import { api, CHART, installOperator, kubectl, OTHER_IMAGE, uninstallOperator } from './support/cluster.js';
+import { api, CHART, environment, installOperator, kubectl, OTHER_IMAGE, uninstallOperator } from './support/cluster.js';
 import { eventually } from './support/eventually.js';
 import { broker, resource, restrictedNamespace, secret } from './support/namespace.js';
 import { inOperatorNamespace, leader, operatorMetrics, scaleOperator, WRITES } from './support/operator.js';
@@ -53,7 +57,7 @@ test('in namespaced mode it serves its namespaces and no others', async () => {
   await namespace.apply(
     secret('chosen', { password: 'chosen' }),
     resource('MercurioUser', 'chosen', { brokerRef: { name: 'one' }, passwordSecretRef: { name: 'chosen' } }),
-    broker('one', spec),
+    broker('one', { ...spec, service: {} }),
     broker('two'),
   );
 
@@ -64,14 +68,20 @@ test('in namespaced mode it serves its namespaces and no others', async () => {
   ]);
   expect((await unwatched.get('MercurioBroker', 'ignored')).status).toBeUndefined();
   await unwatched.delete('MercurioBroker', 'ignored');
+  const metric = await operatorMetrics();
+  for (const name of metricsIn('mercurio-operator')) expect(metric(new RegExp(`^${name}\\b`)), name).toBeGreaterThan(0);
 });
 
 test("100 passes and a change of leader write nothing, and another controller's fields survive", async () => {
+  // A class can be set only together with the type, which is when a cloud's webhook would add it.
   const theirs = {
     metadata: { annotations: { 'cloud.example.com/id': '7' } },
-    spec: { ports: [{ name: 'mqtt', port: 1883, appProtocol: 'mqtt' }] },
+    spec: { type: 'LoadBalancer', loadBalancerClass: 'example.com/balancer' },
   };
+  await namespace.apply(broker('one', spec, { annotations: { 'mercurio.dev/paused': 'true' } }));
+  await namespace.reaches('MercurioBroker', 'one', { Progressing: 'Paused' });
   await namespace.kubectl('patch', 'service/one', '--field-manager=cloud', '--patch', JSON.stringify(theirs));
+  await namespace.apply(broker('one', spec));
   await api.call('PATCH', `${namespace.path('Service', 'one')}/status`, {
     body: { status: { loadBalancer: { ingress: [{ hostname: 'one.example.com' }] } } },
     contentType: 'application/merge-patch+json',
@@ -79,6 +89,7 @@ test("100 passes and a change of leader write nothing, and another controller's 
   await eventually(async () =>
     expect((await namespace.settled('one')).endpoints[0].externalUrl).toBe('mqtt://one.example.com:1883'),
   );
+  await reconcile(3);
   const [before, service, writes] = [
     await versions(),
     await namespace.get('Service', 'one'),
@@ -99,7 +110,7 @@ test("100 passes and a change of leader write nothing, and another controller's 
   await namespace.settled('one');
   expect(await namespace.get('Service', 'one')).toMatchObject({
     metadata: { annotations: { ...theirs.metadata.annotations, ours: 'new' } },
-    spec: { ports: service.spec.ports },
+    spec: { ...theirs.spec, ports: [{ nodePort: service.spec.ports[0].nodePort }] },
   });
 });
 
@@ -163,4 +174,19 @@ test('the CRDs can be applied client-side, and brokers and their data survive an
   await expectEcho(await clients.admin('one'), 'newcomer');
   expect((await namespace.get('MercurioBroker', 'one')).metadata.deletionTimestamp).toBeUndefined();
   expect((await namespace.get('PersistentVolumeClaim', 'one-data')).status.phase).toBe('Bound');
+});
+
+test('the command also runs outside the cluster, traces its passes when asked to, and frees the lease', async ({ onTestFinished }) => {
+  const collector = await startCollector();
+  const flags = ['--broker-image', OTHER_IMAGE, '--namespaces', namespace.name, '--lease-namespace', namespace.name, '--port', '0'];
+  const env = { ...environment, ...collector.env };
+  const child = spawn('node', ['dist/operator/src/cli/mercurio-operator.js', ...flags], { env, stdio: 'ignore' });
+  onTestFinished(() => void [child.kill('SIGKILL'), collector.close()]);
+
+  const span = await collector.span('reconcile', ({ attributes }) => attributes['mercurio.key'] === `${namespace.name}/one`);
+  child.kill('SIGTERM');
+
+  expect(span.service).toBe('mercurio-operator');
+  expect(await once(child, 'exit')).toEqual([0, null]);
+  expect((await namespace.get('Lease', 'mercurio-operator')).spec.holderIdentity).toBe('');
 });

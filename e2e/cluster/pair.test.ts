@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { clientsIn, PERSISTENT } from './support/clients.js';
 import { api, OTHER_IMAGE } from './support/cluster.js';
 import { eventually } from './support/eventually.js';
-import { broker, restrictedNamespace, secret } from './support/namespace.js';
+import { broker, resource, restrictedNamespace, secret } from './support/namespace.js';
 import { scaleOperator } from './support/operator.js';
 import { pairIn } from './support/pair.js';
 import { DATABASE_PASSWORD, startPostgres } from './support/postgres.js';
@@ -71,6 +71,19 @@ describe('no message is lost, and traffic is back within 5 s, when the active po
       PROMISED_GAP_MS,
     );
   });
+});
+
+test('mercurioctl answers in both pods, and a new user reaches both before it is Ready', async () => {
+  const { active, standby } = await roles();
+  await namespace.settled('pair');
+  await namespace.apply(resource('MercurioUser', 'device', { brokerRef: { name: 'pair' } }));
+  await namespace.loaded('MercurioUser', 'device');
+
+  for (const { name, role, files } of [active, standby]) {
+    const info = await namespace.kubectl('exec', name, '--', 'mercurioctl', 'broker', 'info', '--json');
+    expect(JSON.parse(info)).toMatchObject({ role });
+    expect((await namespace.health(name)).files).not.toEqual(files);
+  }
 });
 
 describe('under load', () => {

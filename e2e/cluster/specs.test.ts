@@ -121,9 +121,11 @@ describe('a broker of one pod', () => {
     expect(await namespace.degraded('gitops', 'Refused')).toContain('StatefulSet');
     await namespace.apply(secret('garbled', { passwd: 'no colon here' }));
     await apply({ auth: { passwordFileSecretRef: { name: 'garbled' } } });
-    expect(await namespace.degraded('gitops', 'Crashing')).toContain('garbled/passwd: line 1');
-    await apply({ image: 'mercurio:no-such-tag', imagePullPolicy: 'Never' });
+    await eventually(async () => expect(await namespace.degraded('gitops', 'Crashing')).toContain('garbled/passwd: line 1'));
+    const listeners = [{ name: 'moved', port: 1884 }];
+    await apply({ image: 'mercurio:no-such-tag', imagePullPolicy: 'Never', listeners });
     await namespace.degraded('gitops', 'ImageUnavailable');
+    await login('bob');
     await apply({});
     await namespace.settled('gitops');
     await apply({ config: { server: { max_qos: 1 } } }, { annotations: { 'mercurio.dev/paused': 'true' } });
@@ -260,7 +262,8 @@ test('dynamic security starts from a Secret and keeps its changes on the volume;
   await eventually(async () => expect(await namespace.uid('Pod', 'dynamic-0')).not.toBe(pod));
   await eventually(() => clients.connect('dynamic', { ...added, connectTimeout: 2000 }));
   await expect(namespace.apply(broker('dynamic'))).rejects.toThrow('the backend cannot change');
-  await expect(
-    namespace.apply(broker('dynamic', { storage: { volume: { size: '500Mi' } } })),
-  ).rejects.toThrow('cannot shrink');
+  await namespace.apply(broker('dynamic', { ...spec, storage: { volume: { size: '500Mi' } } }));
+  expect(await namespace.degraded('dynamic', 'Refused')).toContain('PersistentVolumeClaim');
+  await namespace.apply(broker('dynamic', spec));
+  await namespace.settled('dynamic');
 });

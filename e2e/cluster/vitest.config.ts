@@ -1,8 +1,8 @@
 import { defineConfig } from 'vitest/config';
 
 const timeouts = { testTimeout: 420_000, hookTimeout: 240_000 };
-/** These stop the operator, or time a failover, so each has the cluster to itself. */
-const ALONE = ['e2e/cluster/pair.test.ts', 'e2e/cluster/operator.test.ts'];
+/** These stop the operator, or hold it to a promised time, so each has the cluster to itself. */
+const ALONE = ['e2e/cluster/pair.test.ts', 'e2e/cluster/operator.test.ts', 'e2e/cluster/users.test.ts'];
 
 export default defineConfig({
   test: {

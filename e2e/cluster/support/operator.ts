@@ -36,5 +36,6 @@ export async function operatorMetrics(): Promise<(pattern: RegExp) => number> {
       .reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
 }
 
+export const READS = /api_requests_total\{method="GET"/;
 /** The lease is renewed with PUT, which nothing else uses. */
 export const WRITES = /api_requests_total\{method="(POST|PATCH|DELETE)"/;

@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { connect } from 'node:http2';
+import { type ClientHttp2Stream, connect } from 'node:http2';
 import { Duplex } from 'node:stream';
 import { environment } from './cluster.js';
 
@@ -9,15 +9,32 @@ const server = require('node:http2').createServer().on('stream', (stream, header
   const socket = require('node:net').connect({ host: hostname, port, noDelay: true });
   stream.respond();
   stream.on('error', () => {}).on('close', () => socket.destroy()).pipe(socket).pipe(stream);
-  socket.on('error', () => stream.destroy());
+  socket.on('error', (error) => stream.destroy(error));
 });
 process.stdin.on('end', () => process.exit());
 server.emit('connection', require('node:stream').Duplex.from({ readable: process.stdin, writable: process.stdout }));`;
 
+/** An HTTP/2 stream garbles empty writes, and never closes while a write waits for a peer that has gone. */
+function asSocket(stream: ClientHttp2Stream): Duplex {
+  const socket = new Duplex({
+    read() {},
+    write(chunk: Buffer, _encoding, done) {
+      if (chunk.length > 0 && stream.writable) stream.write(chunk);
+      done();
+    },
+    final(done) {
+      stream.end();
+      done();
+    },
+  });
+  stream.on('data', (chunk) => socket.push(chunk));
+  for (const event of ['end', 'close', 'error']) stream.on(event, () => socket.push(null));
+  return socket.on('end', () => socket.destroy()).on('close', () => stream.destroy());
+}
+
 /**
  * Makes connections from a pod, so that they pass through Services as a device's would, also where
  * the tests cannot reach the cluster's network. They share one `kubectl exec`, as HTTP/2 streams.
- * MQTT.js's empty write for an empty payload garbles such a stream, so tests send none.
  */
 export function openTunnel(namespace: string, pod: string) {
   const args = ['exec', '--stdin', '--namespace', namespace, pod, '--', 'node', '--eval', RELAY];
@@ -26,11 +43,7 @@ export function openTunnel(namespace: string, pod: string) {
   const session = connect('http://relay', { createConnection }).on('error', () => {});
   return {
     ready: new Promise((resolve) => session.once('remoteSettings', resolve)),
-    dial(host: string, port: number): Duplex {
-      const stream = session.request({ ':method': 'CONNECT', ':authority': `${host}:${port}` });
-      // As a socket does, it closes when the other side has ended.
-      return stream.on('error', () => {}).on('end', () => stream.close());
-    },
+    dial: (host: string, port: number) => asSocket(session.request({ ':method': 'CONNECT', ':authority': `${host}:${port}` })),
     close() {
       session.destroy();
       child.kill();

@@ -5,23 +5,27 @@ import type { Broker } from '../resources/kinds.js';
 import { type Listener, MANAGEMENT_PORT, MONITORING_PORT } from '../resources/listener.js';
 import { hostOf, nameFor, partOf, podSelector, ROLE_LABEL } from './names.js';
 
-export function desiredServices(broker: Broker): Desired<V1Service>[] {
+function activeSelector(broker: Broker): Record<string, string> {
+  return { ...podSelector(broker), [ROLE_LABEL]: 'active' };
+}
+
+export function desiredService(broker: Broker): Desired<V1Service> {
   const { annotations, labels, ...options } = broker.spec.service;
-  const active = { ...podSelector(broker), [ROLE_LABEL]: 'active' };
   const head = partOf(broker, SERVICES, broker.metadata.name);
+  const ports = broker.spec.listeners.map(({ name, port, nodePort }) => ({ name, port, nodePort }));
+  return {
+    ...head,
+    metadata: { ...head.metadata, annotations, labels: { ...labels, ...head.metadata.labels } },
+    spec: { ...options, selector: activeSelector(broker), ports },
+  };
+}
+
+/** The management and monitoring ports, which must not follow the clients' Service out of the cluster. */
+export function desiredInnerServices(broker: Broker): Desired<V1Service>[] {
   return [
     {
-      ...head,
-      metadata: { ...head.metadata, annotations, labels: { ...labels, ...head.metadata.labels } },
-      spec: {
-        ...options,
-        selector: active,
-        ports: broker.spec.listeners.map(({ name, port, nodePort }) => ({ name, port, nodePort })),
-      },
-    },
-    {
       ...partOf(broker, SERVICES, nameFor(broker, 'management')),
-      spec: { selector: active, ports: [{ name: 'management', port: MANAGEMENT_PORT }] },
+      spec: { selector: activeSelector(broker), ports: [{ name: 'management', port: MANAGEMENT_PORT }] },
     },
     {
       ...partOf(broker, SERVICES, nameFor(broker, 'pods')),

@@ -12,8 +12,9 @@ const rules = [{ pattern: 'public/#', read: true }];
 
 function build(spec: object = {}) {
   const workload = workloadOf(broker(spec), DEFAULTS);
-  const find = (kind: string) => workload.objects.find((object) => object.kind === kind);
-  return { ...workload, find, config: (pod = 'mqtt-0') => parse(find('ConfigMap').data[`${pod}.toml`]) };
+  const objects = [workload.service, workload.claim ?? [], workload.objects].flat();
+  const find = (kind: string) => objects.find((object) => object.kind === kind);
+  return { ...workload, objects, find, config: (pod = 'mqtt-0') => parse(find('ConfigMap').data[`${pod}.toml`]) };
 }
 
 describe('an empty spec', () => {
@@ -181,9 +182,7 @@ describe('an override', () => {
 test('an object is ours by its labels and its owner, also after a restore without owners', () => {
   const wanted = build().find('Service');
   const live = (changes: object) => ({ metadata: { ...wanted.metadata, ...changes } });
-  const namesake = workloadOf(broker({}, 'mqtt-pods'), DEFAULTS).objects.find(
-    ({ kind }) => kind === 'Service',
-  );
+  const namesake = workloadOf(broker({}, 'mqtt-pods'), DEFAULTS).service;
 
   expect([live({}), live({ ownerReferences: undefined })].map((each) => isOurs(each, wanted))).toEqual([
     true,

@@ -22,11 +22,14 @@ import { desiredConfig } from './config.js';
 import { nameFor, partOf, podNames, podSelector } from './names.js';
 import { type PodDefaults, podTemplateOf } from './pod.js';
 import { SecretFiles } from './secret-files.js';
-import { desiredServices } from './services.js';
+import { desiredInnerServices, desiredService } from './services.js';
 
 export interface Workload {
   /** Each comes after those that it needs. */
   readonly objects: readonly Desired[];
+  readonly claim: Desired | undefined;
+  /** The one that clients connect to. */
+  readonly service: Desired;
   readonly template: V1PodTemplateSpec;
   /** The keys of users' Secrets without which no pod could start. */
   readonly secretKeys: readonly SecretKey[];
@@ -101,10 +104,10 @@ export function workloadOf(broker: Broker, defaults: PodDefaults): Workload {
   const objects = [
     config,
     desiredAccount(broker),
-    ...(broker.spec.storage.backend === 'sqlite' ? [desiredClaim(broker)] : []),
     ...(broker.spec.standby ? desiredForPair(broker) : []),
     desiredStatefulSet(broker, template),
-    ...desiredServices(broker),
+    ...desiredInnerServices(broker),
   ];
-  return { objects, template, secretKeys: files.refs() };
+  const claim = broker.spec.storage.backend === 'sqlite' ? desiredClaim(broker) : undefined;
+  return { objects, claim, service: desiredService(broker), template, secretKeys: files.refs() };
 }

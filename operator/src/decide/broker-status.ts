@@ -17,9 +17,14 @@ export interface Situation {
   readonly isRouted: boolean;
   /** Whether some pod has yet to load a changed file. */
   readonly isLoading: boolean;
+  /** For how long it has been Progressing. */
+  readonly progressingMs: number;
 }
 
-function readiness({ pods, isRouted, blocker }: Situation): Finding {
+/** As for a Deployment. Some causes, such as a quota on pods, show only in other objects' events. */
+const PROGRESS_DEADLINE_MS = 600_000;
+
+function readiness({ pods, isRouted, blocker, faults }: Situation): Finding {
   const active = pods.find(isServing)?.pod.metadata.name;
   if (active && isRouted)
     return finding('Ready', true, { reason: 'Serving', message: `pod ${active} serves clients` });
@@ -27,7 +32,7 @@ function readiness({ pods, isRouted, blocker }: Situation): Finding {
     reason: 'Starting',
     message: active ? 'waiting for the Service' : 'no pod serves clients yet',
   };
-  const cause = pods.map(troubleOf).find(Boolean) ?? blocker ?? waiting;
+  const cause = pods.map(troubleOf).find(Boolean) ?? blocker ?? faults.find(({ reason }) => reason === 'Conflict' || reason === 'Refused') ?? waiting;
   const unready = finding('Ready', false, cause);
   return cause.reason === 'Unreachable' ? { ...unready, status: 'Unknown' } : unready;
 }
@@ -37,6 +42,7 @@ function progress({ isPaused, blocker, wantedPods, pods, step, isRouted, isLoadi
     finding('Progressing', holds, { reason, message });
   if (isPaused) return found(false, 'Paused', 'changes to the spec wait for the annotation to be removed');
   if (blocker) return found(false, 'Blocked', blocker.message);
+  if (step.kind === 'queue') return found(false, 'Queued', 'brokers move to a new operator one at a time');
   if (step.kind === 'wait') return found(true, 'RollingOut', step.message);
   if (step.kind === 'replace')
     return found(true, 'RollingOut', `replacing pod ${step.target.pod.metadata.name}`);
@@ -47,14 +53,17 @@ function progress({ isPaused, blocker, wantedPods, pods, step, isRouted, isLoadi
 }
 
 export function findingsOf(situation: Situation): Finding[] {
-  const causes = [situation.blocker, ...situation.pods.map(troubleOf), ...situation.faults].flatMap(
-    (cause) => cause ?? [],
-  );
+  const { blocker, pods, faults, progressingMs } = situation;
+  const progressing = progress(situation);
+  const causes = [blocker, ...pods.map(troubleOf), ...faults].flatMap((cause) => cause ?? []);
+  if (progressingMs > PROGRESS_DEADLINE_MS && ['Starting', 'RollingOut'].includes(progressing.reason)) {
+    causes.push({ reason: 'Stalled', message: `${progressing.message}; see the events of the StatefulSet and its pods` });
+  }
   const degradation = {
     reason: causes[0]?.reason ?? 'Healthy',
     message: causes.map(({ message }) => message).join('; '),
   };
-  return [readiness(situation), progress(situation), finding('Degraded', causes.length > 0, degradation)];
+  return [readiness(situation), progressing, finding('Degraded', causes.length > 0, degradation)];
 }
 
 export function bridgeStatus(

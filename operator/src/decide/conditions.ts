@@ -26,6 +26,12 @@ export function conditionsOf(
   });
 }
 
+/** For how long a condition has been True; 0 if it is not. */
+export function trueForMs(conditions: readonly Condition[] | undefined, type: string, now: Date): number {
+  const condition = conditions?.find((each) => each.type === type && each.status === 'True');
+  return condition ? now.getTime() - Date.parse(condition.lastTransitionTime) : 0;
+}
+
 export function isTrue(
   conditions: readonly { type: string; status: string }[] | undefined,
   type: string,

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { DIRECTORIES } from '../build/names.js';
 import { partFileName } from '../build/parts.js';
 import type { Health } from './pods.js';
@@ -43,9 +44,11 @@ export class Ledger {
     );
   }
 
-  /** Takes the files in force on each pod that serves, or could. */
-  observe(pods: readonly Health['files'][]): void {
+  /** Takes the files in force on each pod that serves, or could. Tells whether those have changed. */
+  observe(pods: readonly Health['files'][]): boolean {
+    const hasChanged = !isDeepStrictEqual(pods, this.pods);
     this.pods = pods;
+    return hasChanged;
   }
 
   revisionOf(key: string): string | undefined {

@@ -2,6 +2,8 @@ import { canCarryOn, isUp, type Observed } from './pods.js';
 
 export type Step =
   | { readonly kind: 'done' }
+  /** It is another broker's turn. */
+  | { readonly kind: 'queue' }
   | { readonly kind: 'wait'; readonly message: string }
   /** `needsCheck`: nothing stands in for the pod, so its successor must be tried out first. */
   | { readonly kind: 'replace'; readonly target: Observed; readonly needsCheck: boolean };

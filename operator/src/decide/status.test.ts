@@ -14,6 +14,8 @@ const container = (fields: object) => ({
 test.each([
   [{}, 'True Serving', 'False Settled', 'False Healthy'],
   [{ pods: [] }, 'False Starting', 'True Starting', 'False Healthy'],
+  [{ pods: [], progressingMs: 700_000 }, 'False Starting', 'True Starting', 'True Stalled'],
+  [{ step: { kind: 'queue' } }, 'True Serving', 'False Queued', 'False Healthy'],
   [{ isRouted: false }, 'False Starting', 'True Starting', 'False Healthy'],
   [{ isLoading: true }, 'True Serving', 'True LoadingFiles', 'False Healthy'],
   [{ isPaused: true }, 'True Serving', 'False Paused', 'False Healthy'],

@@ -1,6 +1,7 @@
 import { digestOf } from '../build/digest.js';
 import { isOurs, MANAGER } from '../build/names.js';
-import { Problem } from '../build/problem.js';
+import { LRUCache } from 'lru-cache';
+import { asProblem, Problem } from '../build/problem.js';
 import { type Api, ApiError, ignoring } from './api.js';
 import type { Cache } from './cache.js';
 import { contains } from './contains.js';
@@ -12,6 +13,7 @@ import type { View } from './view.js';
 /** Shows that a field was taken out of the wanted object, which comparing the rest cannot. */
 const APPLIED_ANNOTATION = 'mercurio.dev/applied';
 const APPLY = 'application/apply-patch+yaml';
+const REFUSAL_MS = 30_000;
 const MAX_EVENT_LENGTH = 1000;
 
 export function notOurs({ kind, metadata }: Desired): Problem {
@@ -29,6 +31,8 @@ export class Writer {
   private readonly secrets: Secrets;
   /** By uid. The server may store a value in other words, as `500m` for `0.5`, which is no drift. */
   private readonly appliedVersions = new Map<string, string>();
+  /** What was refused is not sent again at every pass. */
+  private readonly refusals = new LRUCache<string, Problem>({ max: 1000, ttl: REFUSAL_MS });
 
   constructor(api: Api, cache: Cache, secrets: Secrets) {
     this.api = api;
@@ -37,12 +41,14 @@ export class Writer {
     cache.onChange(({ object, isDeleted }) => isDeleted && this.appliedVersions.delete(object.metadata.uid));
   }
 
-  /** Writes those that differ, in order, and none if the name of any is taken. Gives them as they are now. */
-  async apply(objects: readonly Desired[], view: View): Promise<Stored[]> {
+  /** Writes those that differ, in order, and none if the name of any is taken. */
+  async apply(objects: readonly Desired[], view: View): Promise<void> {
     const lives = await Promise.all(objects.map((object) => this.findOwn(object, view)));
-    const applied: Stored[] = [];
-    for (const [index, object] of objects.entries()) applied.push(await this.applyOne(object, lives[index]));
-    return applied;
+    for (const [index, object] of objects.entries()) await this.applyOne(object, lives[index]);
+  }
+
+  tryToApply(object: Desired, view: View): Promise<Problem | undefined> {
+    return this.apply([object], view).then(() => undefined, asProblem);
   }
 
   /** Undefined if the name is taken, so a generated secret is never replaced. */
@@ -112,15 +118,18 @@ export class Writer {
     return live;
   }
 
-  private async applyOne(object: Desired, live: Stored | undefined): Promise<Stored> {
+  private async applyOne(object: Desired, live: Stored | undefined): Promise<void> {
     const { apiVersion, kind: kindName, ...fields } = object;
     const kind = this.cache.kindOf(object);
     const digest = digestOf(object);
     if (live?.metadata.annotations?.[APPLIED_ANNOTATION] === digest) {
       const isUntouched =
         'immutable' in object || this.appliedVersions.get(live.metadata.uid) === versionOf(live);
-      if (isUntouched || contains(live, fields)) return live;
+      if (isUntouched || contains(live, fields)) return;
     }
+    const attempt = `${digest} ${live && versionOf(live)}`;
+    const refusal = this.refusals.get(attempt);
+    if (refusal) throw refusal;
     const { namespace, name, annotations } = object.metadata;
     const metadata = {
       ...object.metadata,
@@ -134,10 +143,12 @@ export class Writer {
         contentType: APPLY,
       });
       this.appliedVersions.set(applied.metadata.uid, versionOf(applied));
-      return this.wrote(kind, applied);
+      this.wrote(kind, applied);
     } catch (error) {
       if (!isRefusal(error)) throw error;
-      throw new Problem('Refused', `Kubernetes refused ${kindName} ${name}: ${error.message}`);
+      const problem = new Problem('Refused', `Kubernetes refused ${kindName} ${name}: ${error.message}`);
+      this.refusals.set(attempt, problem);
+      throw problem;
     }
   }
 
@@ -149,8 +160,8 @@ export class Writer {
   }
 }
 
-/** Validation, admission or a quota said no. An apply with a field that the kind lacks gets a 500. */
+/** Validation, admission or a quota said no. An apply with an unknown field or a malformed value gets a 500. */
 export function isRefusal(error: unknown): error is ApiError {
   if (!(error instanceof ApiError)) return false;
-  return [400, 403, 413, 422].includes(error.code) || error.message.includes('typed patch object');
+  return [400, 403, 413, 422].includes(error.code) || /failed to (create typed|convert new)/.test(error.message);
 }

@@ -7,7 +7,7 @@ import { encodeFiles, nameFor, ownedBy, partOf } from '../build/names.js';
 import { PART_FILE, PART_NUMBERS, type PartFiles, type Placed, pack, readParts } from '../build/parts.js';
 import { asProblem, Problem } from '../build/problem.js';
 import { Ledger } from '../decide/ledger.js';
-import type { Health } from '../decide/pods.js';
+import { canCarryOn, isServing, type Observed } from '../decide/pods.js';
 import { type Desired, keyOf, type Named, SECRETS } from '../kube/objects.js';
 import type { View } from '../kube/view.js';
 import { BROKERS, type Broker, GROUPS, type Group, USERS, type User } from '../resources/kinds.js';
@@ -75,11 +75,11 @@ export class AccessReconciler {
     return published?.uid === metadata.uid ? published : undefined;
   }
 
-  /** Takes the files in force on a broker's pods, and reports the members that are loaded now. */
-  observe(broker: Broker, pods: readonly Health['files'][]): void {
+  /** Reports the members that a broker's pods have loaded by now. */
+  observe(broker: Broker, pods: readonly Observed[]): void {
     const published = this.stateOf(broker);
-    published?.ledger.observe(pods);
-    if (published) this.statuses.update(published.members, published.ledger);
+    const files = pods.some(isServing) ? pods.filter(canCarryOn).map(({ health }) => health?.files ?? {}) : [];
+    if (published?.ledger.observe(files)) this.statuses.update(published.members, published.ledger);
   }
 
   private async reconcile(named: Named, view: View): Promise<Outcome> {
@@ -168,9 +168,7 @@ export class AccessReconciler {
         ...partOf(broker, SECRETS, nameFor(broker, `access-${part}`)),
         data: encodeFiles(files),
       };
-      const refusal = await this.context.writer
-        .apply([secret as Desired], view)
-        .then(() => undefined, asProblem);
+      const refusal = await this.context.writer.tryToApply(secret as Desired, view);
       problem ??= refusal;
       digests.set(part, sha256(files[PART_FILE] as string));
     }

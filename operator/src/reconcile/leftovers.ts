@@ -1,6 +1,7 @@
 import { BROKER_LABEL, isOurs, partOf } from '../build/names.js';
 import type { Workload } from '../build/workload.js';
-import { BUDGETS, CONFIG_MAPS, type Pod, ROLE_BINDINGS, ROLES, type Stored } from '../kube/objects.js';
+import { BUDGETS, CONFIG_MAPS, ROLE_BINDINGS, ROLES, type Stored } from '../kube/objects.js';
+import type { Observed } from '../decide/pods.js';
 import type { View } from '../kube/view.js';
 import type { Broker } from '../resources/kinds.js';
 import type { Context } from './context.js';
@@ -10,9 +11,10 @@ export async function deleteLeftovers(
   { writer }: Context,
   broker: Broker,
   { objects }: Workload,
-  pods: readonly Pod[],
+  observed: readonly Observed[],
   view: View,
 ): Promise<void> {
+  const pods = observed.map(({ pod }) => pod);
   const mounted = pods.flatMap(({ spec }) => spec?.volumes ?? []).map(({ configMap }) => configMap?.name);
   const hasPairPod = pods.some(({ spec }) => spec?.automountServiceAccountToken);
   const isLabelled = ({ metadata }: Stored): boolean =>

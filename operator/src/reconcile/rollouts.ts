@@ -3,7 +3,7 @@ import { isOurs, nameFor } from '../build/names.js';
 import { CHECKED_ANNOTATION, desiredCheckPod } from '../build/pod.js';
 import type { Workload } from '../build/workload.js';
 import type { Cause } from '../decide/conditions.js';
-import { brokerState, startTrouble } from '../decide/pods.js';
+import { brokerState, isUp, startTrouble } from '../decide/pods.js';
 import type { Step } from '../decide/rollout.js';
 import { keyOf, PODS, type Pod, SECRETS } from '../kube/objects.js';
 import type { View } from '../kube/view.js';
@@ -41,7 +41,7 @@ export class Rollouts {
     if (step.kind === 'done' && check && !check.metadata.deletionTimestamp) await writer.delete(PODS, check);
     if (step.kind !== 'replace') return { step };
     const { pod } = step.target;
-    if (!this.takeTurn(broker)) return waiting('waiting for other brokers, which are upgraded one at a time');
+    if (isUp(step.target) && !this.takeTurn(broker)) return { step: { kind: 'queue' } };
     const objection = step.needsCheck && (await this.tryOut(broker, workload, pod, check, view));
     if (objection) return objection;
     await writer.delete(PODS, pod);

@@ -56,7 +56,6 @@ const volume = z
       .max(20)
       .regex(/^[1-9]\d*(\.\d+)?[MGTP]i?$/)
       .default('1Gi')
-      .meta(rules({ '!quantity(self).isLessThan(quantity(oldSelf))': 'a volume cannot shrink' }))
       .describe('It can grow if its storage class allows that.'),
     storageClassName: objectName
       .meta(rules({ 'self == oldSelf': 'storageClassName cannot change' }))

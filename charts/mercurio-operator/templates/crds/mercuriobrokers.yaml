@@ -825,9 +825,6 @@ spec:
                       properties:
                         size:
                           default: 1Gi
-                          x-kubernetes-validations:
-                            - rule: "!quantity(self).isLessThan(quantity(oldSelf))"
-                              message: a volume cannot shrink
                           description: It can grow if its storage class allows that.
                           type: string
                           maxLength: 20

@@ -2,11 +2,11 @@ import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
 import { passThroughPlugin } from '../plugins/components.js';
 import { until } from '../support/index.js';
-import { podOf, restrictedNamespace } from './chart-support.js';
+import { podOf, restrictedNamespace } from './support/namespace.js';
 
 const MIB = 2 ** 20;
 const { version, bin, devDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
-const { kubectl, create } = restrictedNamespace();
+const { kubectl, create } = restrictedNamespace('image');
 
 const exec = (pod: string, ...command: string[]) => kubectl('exec', pod, '--', ...command);
 const field = (pod: string, path: string) => kubectl('get', 'pod', pod, `-ojsonpath={${path}}`);
