@@ -3,13 +3,14 @@ import { expect, test } from 'vitest';
 import { textOfStart } from '../mqtt/message-json.js';
 import { duration } from './durations.js';
 import { redacted } from './redact.js';
-import { forEachInSlices, sortedRange } from './slices.js';
+import { forEachInSlices } from './slices.js';
+import { sortedPage } from './sorted-page.js';
 
-test('a range of a long list is what sorting all of it would give', async () => {
+test('a page of a long list is what sorting all of it would give', async () => {
   const sizes = fc.record({
     length: fc.nat(9000),
-    start: fc.nat(9000),
-    count: fc.nat(3000),
+    start: fc.oneof(fc.nat(500), fc.nat(9000)),
+    count: fc.nat(1000),
     ranks: fc.integer({ min: 1, max: 50 }),
     keys: fc.integer({ min: 1, max: 9000 }),
   });
@@ -20,9 +21,9 @@ test('a range of a long list is what sorting all of it would give', async () => 
     }));
     const sorted = items.toSorted((a, b) => b.rank - a.rank || Number(a.key > b.key) - Number(a.key < b.key));
 
-    expect(JSON.stringify(await sortedRange(items, start, start + count))).toBe(
-      JSON.stringify(sorted.slice(start, start + count)),
-    );
+    const page = await sortedPage(items, (item) => item, { offset: start, count });
+
+    expect(JSON.stringify(page)).toBe(JSON.stringify({ totalCount: length, entries: sorted.slice(start, start + count) }));
   });
   await fc.assert(property, { seed: 1, numRuns: 40 });
 });

@@ -3,6 +3,8 @@ import ipaddr from 'ipaddr.js';
 type Address = ipaddr.IPv4 | ipaddr.IPv6;
 
 function parse(address: string): Address {
+  // The library's parser, which knows every old spelling, takes ten times as long.
+  if (!address.includes(':')) return new ipaddr.IPv4(address.split('.').map(Number));
   return ipaddr.process(address.replace(/%.*/, ''));
 }
 

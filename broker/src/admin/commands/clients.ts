@@ -15,7 +15,8 @@ import {
   visitOf,
 } from './client-views.js';
 import { action, query } from './define.js';
-import { PAGE, sortedPage, TOTAL, vhostField } from './fields.js';
+import { PAGE,  TOTAL, vhostField } from './fields.js';
+import { sortedPage } from '../sorted-page.js';
 import { durably, vhostNamed } from './state.js';
 
 const oneClient = z.strictObject({

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { isValidFilter, isValidTopic, MAX_TOPIC_BYTES } from '../../mqtt/topic.js';
 import { DEFAULT_VHOST } from '../../session/access.js';
 import { MAX_PAGE_SIZE } from '../names.js';
-import { forEachInSlices, type Ranked, sortedRange } from '../slices.js';
+import type { Page } from '../sorted-page.js';
 
 /** What an MQTT string can hold. */
 export const mqttText = z
@@ -24,11 +24,6 @@ export const PAGE = {
   count: z.int().min(0).max(MAX_PAGE_SIZE).default(100),
 };
 
-export interface Page {
-  readonly offset: number;
-  readonly count: number;
-}
-
 export const TOTAL = { totalCount: z.int().describe('Of all pages') };
 
 /** For a list that is short, or already in order. */
@@ -36,16 +31,3 @@ export function pageOf<Item>(items: readonly Item[], { offset, count }: Page): I
   return items.slice(offset, offset + count);
 }
 
-/** One page of a list of any length. `entryOf` gives an item's place in it, or undefined to leave it out. */
-export async function sortedPage<Item, Entry extends Ranked>(
-  items: Iterable<Item>,
-  entryOf: (item: Item) => Entry | undefined,
-  { offset, count }: Page,
-): Promise<{ totalCount: number; entries: Entry[] }> {
-  const entries: Entry[] = [];
-  await forEachInSlices(items, (item) => {
-    const entry = entryOf(item);
-    if (entry !== undefined) entries.push(entry);
-  });
-  return { totalCount: entries.length, entries: await sortedRange(entries, offset, offset + count) };
-}

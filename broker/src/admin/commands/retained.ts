@@ -6,7 +6,8 @@ import { AdminError } from '../command.js';
 import type { ServingContext } from '../context.js';
 import { forEachInSlices } from '../slices.js';
 import { change, query } from './define.js';
-import { mqttText, PAGE, sortedPage, TOTAL, topicFilter, topicName, vhostField } from './fields.js';
+import { mqttText, PAGE,  TOTAL, topicFilter, topicName, vhostField } from './fields.js';
+import { sortedPage } from '../sorted-page.js';
 import { messageSchema } from './messages.js';
 import { committed, ticketOf, vhostNamed } from './state.js';
 
@@ -116,7 +117,7 @@ export const RETAINED_COMMANDS = {
     async run({ serving }, { parent, ...args }) {
       const vhost = vhostNamed(serving(), args.vhost);
       const start = parent === undefined ? 0 : Buffer.byteLength(parent) + 1;
-      const branches = new Map<string, Branch>();
+      const branches: Branch[] = [];
       await forEachInSlices(
         parent === undefined ? allRetained(vhost) : matching(vhost, `${parent}/+/#`),
         (message) => {
@@ -124,13 +125,14 @@ export const RETAINED_COMMANDS = {
           const topic = topicBytes(message);
           const end = topic.indexOf('/', start);
           const key = end === -1 ? topic : topic.slice(0, end);
-          const branch = branches.get(key) ?? { key, below: 0, message: undefined };
-          if (branch.below === 0) branches.set(key, branch);
+          // The walk finishes one branch before it starts the next.
+ if (branches.at(-1)?.key !== key) branches.push({ key, below: 0, message: undefined });
+ const branch = branches.at(-1) as Branch;
           if (end === -1) branch.message = message;
           else branch.below++;
         },
       );
-      const { totalCount, entries } = await sortedPage(branches.values(), (branch) => branch, args);
+      const { totalCount, entries } = await sortedPage(branches, (branch) => branch, args);
       const topics = entries.map(({ key, below, message }) => ({
         topic: Buffer.from(key, 'latin1').toString(),
         below,

@@ -5,7 +5,8 @@ import { forEachInSlices } from '../slices.js';
 import { termsOf, termsSchema } from './client-views.js';
 import { clientSessions } from './clients.js';
 import { query } from './define.js';
-import { PAGE, sortedPage, TOTAL, vhostField } from './fields.js';
+import { PAGE,  TOTAL, vhostField } from './fields.js';
+import { sortedPage } from '../sorted-page.js';
 import { vhostNamed } from './state.js';
 
 function* subscriptionsIn(context: CommandContext, vhostName: string): Generator<Subscription | undefined> {

@@ -8,7 +8,8 @@ import type { CommandContext } from '../context.js';
 import { forEachInSlices } from '../slices.js';
 import { clientSessions } from './clients.js';
 import { action, NO_ARGUMENTS, query } from './define.js';
-import { PAGE, pageOf, sortedPage, TOTAL, vhostField } from './fields.js';
+import { PAGE, pageOf,  TOTAL, vhostField } from './fields.js';
+import { sortedPage } from '../sorted-page.js';
 import { deleteRetained } from './retained.js';
 import { vhostNamed } from './state.js';
 

@@ -6,6 +6,7 @@ import { VERSION } from '../../version.js';
 import { type BrokerCommand, NOTHING } from '../commands/define.js';
 import { COMMANDS } from '../commands/table.js';
 import { PERMISSION_RESOURCES } from '../permission-routes.js';
+import { giveWay } from '../slices.js';
 import { argumentSchemas } from './command-routes.js';
 
 type Schema = z.core.JSONSchema.JSONSchema;
@@ -77,28 +78,30 @@ function dynsecPath(name: string, schema: z.ZodType): object {
   return { post: { tags: ['dynsec'], operationId: `dynsec_${name}`, requestBody, responses } };
 }
 
+function* describePaths(): Generator<[url: string, path: object]> {
+  for (const [name, command] of Object.entries(COMMANDS)) yield [`/commands/${name}`, commandPath(name, command)];
+  for (const [name, { schema }] of Object.entries({ ...QUERIES, ...CHANGES })) yield [`/dynsec/${name}`, dynsecPath(name, schema)];
+  for (const [url, resource] of Object.entries(PERMISSION_RESOURCES)) {
+    yield [url.replace(/:(\w+)/g, '{$1}'), resourcePath(url, Object.keys(resource))];
+  }
+}
+
 /** Describes `/api`, from the schemas that check its requests. */
-export function openApiDocument(): object {
+export async function openApiDocument(): Promise<object> {
   const token = z.toJSONSchema(z.object({ token: z.string() }));
   const failure = z.toJSONSchema(z.object({ error: z.string(), reason: z.string() }));
-  const paths = [
-    ...Object.entries(COMMANDS).map(([name, command]) => [`/commands/${name}`, commandPath(name, command)]),
-    ...Object.entries({ ...QUERIES, ...CHANGES }).map(([name, { schema }]) => [
-      `/dynsec/${name}`,
-      dynsecPath(name, schema),
-    ]),
-    ...Object.entries(PERMISSION_RESOURCES).map(([url, resource]) => [
-      url.replace(/:(\w+)/g, '{$1}'),
-      resourcePath(url, Object.keys(resource)),
-    ]),
-  ];
+  const paths: Record<string, object> = {};
+  for (const [url, path] of describePaths()) {
+    paths[url] = path;
+    await giveWay();
+  }
   return {
     openapi: '3.1.0',
     info: { title: 'Mercurio', version: VERSION },
     servers: [{ url: '/api' }],
     security: [{ basic: [] }, { token: [] }],
     paths: {
-      ...Object.fromEntries(paths),
+      ...paths,
       '/token': {
         post: { summary: 'Trades a Basic login for a token.', responses: answers(json(token)) },
         delete: { summary: 'Ends the token of this request.', responses: answers({}, 204) },
