@@ -24,9 +24,47 @@ export const Slot = {
   answered: 2,
   /** The index of the lowest log level that is worth a host call. */
   logLevel: 3,
+  /** Hands the worker the size of its next batch. */
+  next: 4,
+  /** Tells the broker's thread that the batch has ended. */
+  ended: 5,
 } as const;
 
 export const REVOKED = 1 << 30;
+
+const EXPECTED = -1;
+
+/**
+ * Passes a number to a thread that blocks for it, which costs a fraction of a message. Whenever
+ * the receiver is not there to take it, the sender must post a message instead.
+ */
+export class Handover {
+  private readonly control: Int32Array;
+  private readonly slot: number;
+
+  constructor(control: Int32Array, slot: number) {
+    this.control = control;
+    this.slot = slot;
+  }
+
+  /** Promises to call `take`. It must come before whatever leads the other thread to `give`. */
+  expect(): void {
+    Atomics.store(this.control, this.slot, EXPECTED);
+  }
+
+  /** 0 when nothing came in time, or a message comes instead. */
+  take(timeoutMs: number): number {
+    Atomics.wait(this.control, this.slot, EXPECTED, timeoutMs);
+    return Math.max(Atomics.exchange(this.control, this.slot, 0), 0);
+  }
+
+  /** False when it was not expected. */
+  give(value: number): boolean {
+    if (Atomics.compareExchange(this.control, this.slot, EXPECTED, value) !== EXPECTED) return false;
+    Atomics.notify(this.control, this.slot);
+    return true;
+  }
+}
 
 export const Result = {
   /** `keep`, `defer` or nothing; also what a hook gives that a reload has taken away. */
@@ -51,6 +89,8 @@ export class Exchange {
   readonly durationsMs: Float32Array;
   readonly input: Bytes;
   readonly output: Buffer;
+  readonly next: Handover;
+  readonly ended: Handover;
 
   constructor(memory = new SharedArrayBuffer(16 * MAX_BATCH_CALLS + INPUT_BYTES + OUTPUT_BYTES)) {
     const column = 4 * MAX_BATCH_CALLS;
@@ -61,6 +101,8 @@ export class Exchange {
     this.durationsMs = new Float32Array(memory, 3 * column, MAX_BATCH_CALLS);
     this.input = new Bytes(Buffer.from(memory, 4 * column, INPUT_BYTES));
     this.output = Buffer.from(memory, 4 * column + INPUT_BYTES, OUTPUT_BYTES);
+    this.next = new Handover(this.control, Slot.next);
+    this.ended = new Handover(this.control, Slot.ended);
   }
 }
 

@@ -35,7 +35,8 @@ export function writeMessage(message: Message, bytes: Bytes, at: number): void {
   const { body } = message;
   writeHead(bytes, at, message);
   if (typeof body === 'string') bytes.buffer.write(body, at + HEAD_BYTES, 'latin1');
-  else bytes.buffer.set(body.buffer, at + HEAD_BYTES);
+  // Into shared memory `set` copies a byte at a time, which is five times slower.
+  else bytes.buffer.fill(body.buffer, at + HEAD_BYTES, at + HEAD_BYTES + body.buffer.length);
 }
 
 /** For what `packGuestMessage` made. */

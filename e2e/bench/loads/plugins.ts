@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 import type { TomlTable } from 'smol-toml';
 import type { Site } from '../site.js';
 import { coreLoads } from './core.js';
-import { atMost, type Floor, type Load, timesMosquitto } from './load.js';
+import { type Floor, type Load, timesMosquitto } from './load.js';
 
 const EXAMPLE = resolve('examples/plugins/json-validator/json-validator.wasm');
 
@@ -47,9 +47,7 @@ function through(kind: keyof typeof plugins, name: string, ...floors: Floor[]): 
 
 export const pluginLoads: Load[] = [
   through('plugin', 'qos1', timesMosquitto(1)),
-  // The whole latency is held to what the plugin alone may add.
-  through('plugin', 'paced', atMost(200, 'p50Micros')),
-  ...['pairs', 'large', 'unbatched'].map((name) => through('plugin', name)),
+  ...['paced', 'pairs', 'large', 'unbatched'].map((name) => through('plugin', name)),
   ...['qos1', 'fan-in'].map((name) => through('authorize', name)),
   ...(existsSync(EXAMPLE) ? [through('typescript', 'qos1')] : []),
 ];

@@ -21,6 +21,8 @@ import { limitedWorker } from './limited-worker.js';
 const WORKER_FILE = new URL('../worker/main.js', import.meta.url);
 /** A batch that has run this long gives its other calls back, so that they need not wait for a slow one. */
 const STALL_MS = 20;
+/** How long the broker's thread stands still for a brief batch, before it goes on without it. */
+const MAX_BLOCKED_MS = 0.25;
 /** The thread's heap, besides copies of what the plugin has in its memory. */
 const BASE_HEAP_MB = 128;
 const YOUNG_HEAP_MB = 8;
@@ -102,8 +104,9 @@ export class Instance {
       .on('exit', () => this.break('trap', 'its thread ended'));
   }
 
-  run(calls: Call[]): void {
-    const { control, input } = this.exchange;
+  /** A brief batch may have ended when this returns. */
+  run(calls: Call[], isBrief: boolean): void {
+    const { control, input, next, ended } = this.exchange;
     const { caller, size } = calls[0] as Call;
     const firstBytes = CALL_HEAD_BYTES + caller.header.length + size;
     this.batch = calls;
@@ -111,15 +114,18 @@ export class Instance {
     control[Slot.logLevel] = this.owner.logLevel();
     Atomics.store(control, Slot.finished, 0);
     Atomics.store(control, Slot.claimed, 1);
+    if (isBrief) ended.expect();
     if (firstBytes <= INPUT_BYTES) {
       writeCalls(calls, input);
-      this.worker.postMessage(calls.length satisfies ToWorker);
+      if (!next.give(calls.length)) this.worker.postMessage(calls.length satisfies ToWorker);
     } else {
       const own = new ArrayBuffer(firstBytes);
       writeCalls(calls, new Bytes(Buffer.from(own)));
       this.worker.postMessage(own satisfies ToWorker, [own]);
+      next.give(0);
     }
-    this.stallTimer.refresh();
+    if (isBrief && ended.take(MAX_BLOCKED_MS) > 0) this.endBatch(undefined);
+    else this.stallTimer.refresh();
   }
 
   stop(): void {

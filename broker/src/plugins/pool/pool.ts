@@ -9,6 +9,8 @@ import { type FailureCause, Tally } from './tally.js';
 /** With two, one that hangs holds up nobody else. More start when calls have to wait. */
 const FIRST_INSTANCES = 2;
 const RETRY_MS = 1000;
+/** A batch that should take less is waited for on the spot, which is quicker than hearing back from it. */
+const BRIEF_MS = 0.1;
 
 export interface PoolOptions {
   readonly name: string;
@@ -138,7 +140,8 @@ export class Pool implements InstanceOwner {
     if (this.isAiling || this.live.size === this.options.maxInstances) this.pardon(this.culprits.length);
     while (lanes.hasReady && this.idlers.length > 0) {
       const batch = this.takeBatch();
-      if (batch.length > 0) this.idlers.pop()?.run(batch);
+      const costMs = batch.reduce((sum, { hook }) => sum + (this.tally.costsMs[hook] as number), 0);
+      if (batch.length > 0) this.idlers.pop()?.run(batch, costMs < BRIEF_MS);
     }
     while (lanes.hasReady && this.isAiling && this.live.size === 0) {
       for (const call of this.takeBatch()) this.fail(call, 'unavailable', this.tally.lastError as string);

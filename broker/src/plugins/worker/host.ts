@@ -14,18 +14,18 @@ export class Host {
   /** Of the client whose call is running. What the plugin publishes stays there. */
   vhost = DEFAULT_VHOST;
   private readonly port: MessagePort;
-  private readonly control: Int32Array;
+  private readonly exchange: Exchange;
   private readonly limits: MessageLimits;
 
-  constructor(port: MessagePort, { control }: Exchange, limits: MessageLimits) {
+  constructor(port: MessagePort, exchange: Exchange, limits: MessageLimits) {
     this.port = port;
-    this.control = control;
+    this.exchange = exchange;
     this.limits = { ...limits, maxBytes: MAX_PUBLISHED_BYTES };
   }
 
   readonly imports = {
     log: (level: Level, text: string): void => {
-      if (LEVELS.indexOf(level) < Atomics.load(this.control, Slot.logLevel)) return;
+      if (LEVELS.indexOf(level) < Atomics.load(this.exchange.control, Slot.logLevel)) return;
       this.ask('log', level, text.slice(0, new TextEncoder().encodeInto(text, logBytes).read));
     },
     kvGet: (key: string): Uint8Array | undefined => this.ask('kvGet', key),
@@ -47,9 +47,11 @@ export class Host {
     service: Service,
     ...args: Parameters<HostServices[Service]>
   ): ReturnType<HostServices[Service]> {
-    const { port, control } = this;
+    const { port } = this;
+    const { control, ended } = this.exchange;
     Atomics.store(control, Slot.answered, 0);
     port.postMessage({ kind: 'host', service, args } satisfies FromWorker);
+    ended.give(0);
     // The wake-up for the last answer may come late, during this wait.
     while (Atomics.load(control, Slot.answered) === 0) Atomics.wait(control, Slot.answered, 0);
     return receiveMessageOnPort(port)?.message;

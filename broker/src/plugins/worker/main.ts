@@ -8,6 +8,9 @@ import { Runner } from './runner.js';
 // The thread of one instance. After any failure the broker ends it and starts another.
 
 const MAX_ERROR_CHARS = 1024;
+const LINGER_MS = 5;
+/** The engine's housekeeping needs a turn of the event loop now and then. */
+const MAX_BLOCKED_MS = 100;
 
 const port = parentPort as MessagePort;
 const { memory, ...blueprint }: WorkerData = workerData;
@@ -30,14 +33,22 @@ function fail(cause: unknown): void {
   post({ kind: 'failed', error: problem.slice(0, MAX_ERROR_CHARS) + printed });
 }
 
-function runBatch(runner: Runner, batch: ToWorker): void {
-  stderr = '';
+/** Runs a batch, and those that follow it closely. */
+function serve(runner: Runner, first: ToWorker): void {
+  const untilMs = performance.now() + MAX_BLOCKED_MS;
   try {
-    const output =
-      typeof batch === 'number'
-        ? runner.run(exchange.input, batch)
-        : runner.run(new Bytes(Buffer.from(batch)), 1);
-    post(output === undefined ? null : { kind: 'overflow', output });
+    for (let batch = first; batch !== 0; batch = exchange.next.take(LINGER_MS)) {
+      stderr = '';
+      const output =
+        typeof batch === 'number'
+          ? runner.run(exchange.input, batch)
+          : runner.run(new Bytes(Buffer.from(batch)), 1);
+      const lingers = performance.now() < untilMs;
+      if (lingers) exchange.next.expect();
+      if (output !== undefined) post({ kind: 'overflow', output });
+      else if (!exchange.ended.give(1)) post(null);
+      if (!lingers) return;
+    }
   } catch (error) {
     fail(error);
   }
@@ -49,7 +60,7 @@ try {
   const guest = instantiate();
   const registration = guest.init(blueprint.config);
   const runner = new Runner(guest, registration, exchange, host, blueprint.limits);
-  port.on('message', (batch: ToWorker) => runBatch(runner, batch));
+  port.on('message', (batch: ToWorker) => serve(runner, batch));
   post({ kind: 'ready', registration });
 } catch (error) {
   fail(error);
