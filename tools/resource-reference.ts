@@ -9,7 +9,8 @@ The fields of \`${GROUP}/${VERSION}\`. \`kubectl explain\` shows the same, and [
 work together. The options under \`spec.config\` are in [the configuration reference](configuration.md).`;
 
 /** What lies within these is told elsewhere, or is the same as under another field. */
-const CLOSED = /^(metadata|spec\.config\.\w+\.|spec\.listeners\[\]\.auth\.|spec\.podTemplate\.spec\.\w+\W|status\.conditions\W)/;
+const CLOSED =
+  /^(metadata|spec\.config\.\w+\.|spec\.listeners\[\]\.auth\.|spec\.podTemplate\.spec\.\w+\W|status\.conditions\W)/;
 const SECRET_KEY_PART = /SecretRef\.(name|key)$/;
 
 function rowOf([path, field]: [string, JsonSchema], isRequired: boolean): string {

@@ -59,8 +59,21 @@ describe('minimal.yaml', () => {
     const info = await namespace.kubectl('exec', 'mqtt-0', '--', 'mercurioctl', 'broker', 'info', '--json');
 
     expect(users).toContain('"name":"admin"');
-    await namespace.kubectl('exec', 'mqtt-0', '--', 'mercurioctl', 'pub', '-t', 'hello', '-m', 'world', '--retain');
-    expect(await namespace.kubectl('exec', 'mqtt-0', '--', 'mercurioctl', 'sub', '-t', 'hello', '--count', '1')).toBe('world');
+    await namespace.kubectl(
+      'exec',
+      'mqtt-0',
+      '--',
+      'mercurioctl',
+      'pub',
+      '-t',
+      'hello',
+      '-m',
+      'world',
+      '--retain',
+    );
+    expect(
+      await namespace.kubectl('exec', 'mqtt-0', '--', 'mercurioctl', 'sub', '-t', 'hello', '--count', '1'),
+    ).toBe('world');
     expect(JSON.parse(info)).toMatchObject({ role: 'active' });
   });
 

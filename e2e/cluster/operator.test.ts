@@ -1,12 +1,20 @@
-import { cpSync, readFileSync, writeFileSync } from 'node:fs';
-import { afterAll, expect, test } from 'vitest';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { afterAll, expect, test } from 'vitest';
 import { metricsIn } from '../kubernetes/alerts.js';
-import { startCollector } from '../tracing/collector.js';
 import { tempDir } from '../support/owner.js';
+import { startCollector } from '../tracing/collector.js';
 import { clientsIn, expectEcho } from './support/clients.js';
-import { api, CHART, environment, installOperator, kubectl, OTHER_IMAGE, uninstallOperator } from './support/cluster.js';
+import {
+  api,
+  CHART,
+  environment,
+  installOperator,
+  kubectl,
+  OTHER_IMAGE,
+  uninstallOperator,
+} from './support/cluster.js';
 import { eventually } from './support/eventually.js';
 import { broker, resource, restrictedNamespace, secret } from './support/namespace.js';
 import { inOperatorNamespace, leader, operatorMetrics, scaleOperator, WRITES } from './support/operator.js';
@@ -69,7 +77,8 @@ test('in namespaced mode it serves its namespaces and no others', async () => {
   expect((await unwatched.get('MercurioBroker', 'ignored')).status).toBeUndefined();
   await unwatched.delete('MercurioBroker', 'ignored');
   const metric = await operatorMetrics();
-  for (const name of metricsIn('mercurio-operator')) expect(metric(new RegExp(`^${name}\\b`)), name).toBeGreaterThan(0);
+  for (const name of metricsIn('mercurio-operator'))
+    expect(metric(new RegExp(`^${name}\\b`)), name).toBeGreaterThan(0);
 });
 
 test("100 passes and a change of leader write nothing, and another controller's fields survive", async () => {
@@ -176,14 +185,31 @@ test('the CRDs can be applied client-side, and brokers and their data survive an
   expect((await namespace.get('PersistentVolumeClaim', 'one-data')).status.phase).toBe('Bound');
 });
 
-test('the command also runs outside the cluster, traces its passes when asked to, and frees the lease', async ({ onTestFinished }) => {
+test('the command also runs outside the cluster, traces its passes when asked to, and frees the lease', async ({
+  onTestFinished,
+}) => {
   const collector = await startCollector();
-  const flags = ['--broker-image', OTHER_IMAGE, '--namespaces', namespace.name, '--lease-namespace', namespace.name, '--port', '0'];
+  const flags = [
+    '--broker-image',
+    OTHER_IMAGE,
+    '--namespaces',
+    namespace.name,
+    '--lease-namespace',
+    namespace.name,
+    '--port',
+    '0',
+  ];
   const env = { ...environment, ...collector.env };
-  const child = spawn('node', ['dist/operator/src/cli/mercurio-operator.js', ...flags], { env, stdio: 'ignore' });
+  const child = spawn('node', ['dist/operator/src/cli/mercurio-operator.js', ...flags], {
+    env,
+    stdio: 'ignore',
+  });
   onTestFinished(() => void [child.kill('SIGKILL'), collector.close()]);
 
-  const span = await collector.span('reconcile', ({ attributes }) => attributes['mercurio.key'] === `${namespace.name}/one`);
+  const span = await collector.span(
+    'reconcile',
+    ({ attributes }) => attributes['mercurio.key'] === `${namespace.name}/one`,
+  );
   child.kill('SIGTERM');
 
   expect(span.service).toBe('mercurio-operator');

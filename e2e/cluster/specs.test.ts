@@ -121,7 +121,9 @@ describe('a broker of one pod', () => {
     expect(await namespace.degraded('gitops', 'Refused')).toContain('StatefulSet');
     await namespace.apply(secret('garbled', { passwd: 'no colon here' }));
     await apply({ auth: { passwordFileSecretRef: { name: 'garbled' } } });
-    await eventually(async () => expect(await namespace.degraded('gitops', 'Crashing')).toContain('garbled/passwd: line 1'));
+    await eventually(async () =>
+      expect(await namespace.degraded('gitops', 'Crashing')).toContain('garbled/passwd: line 1'),
+    );
     const listeners = [{ name: 'moved', port: 1884 }];
     await apply({ image: 'mercurio:no-such-tag', imagePullPolicy: 'Never', listeners });
     await namespace.degraded('gitops', 'ImageUnavailable');

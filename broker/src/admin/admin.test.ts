@@ -23,7 +23,9 @@ test('a page of a long list is what sorting all of it would give', async () => {
 
     const page = await sortedPage(items, (item) => item, { offset: start, count });
 
-    expect(JSON.stringify(page)).toBe(JSON.stringify({ totalCount: length, entries: sorted.slice(start, start + count) }));
+    expect(JSON.stringify(page)).toBe(
+      JSON.stringify({ totalCount: length, entries: sorted.slice(start, start + count) }),
+    );
   });
   await fc.assert(property, { seed: 1, numRuns: 40 });
 });

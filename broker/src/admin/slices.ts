@@ -33,4 +33,3 @@ function visitSlice<Item>(iterator: Iterator<Item>, visit: (item: Item) => void)
     if (steps % STEPS_BETWEEN_LOOKS === 0 && performance.now() >= sliceEndsAtMs) return true;
   }
 }
-

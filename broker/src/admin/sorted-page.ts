@@ -30,11 +30,7 @@ function pivotFor<Item extends Ranked>(items: readonly Item[], from: number, to:
 }
 
 /** The items that sorting would put from `start` up to `end`, found in linear time by quickselect. */
-async function sortedRange<Item extends Ranked>(
-  items: Item[],
-  start: number,
-  end: number,
-): Promise<Item[]> {
+async function sortedRange<Item extends Ranked>(items: Item[], start: number, end: number): Promise<Item[]> {
   if (end <= Math.max(start, 0) || start >= items.length) return [];
   if (items.length <= SORTED_AT_ONCE) {
     await giveWay();

@@ -43,7 +43,8 @@ test('failover', async () => {
   const causes = {
     deleted: (pod: string) => namespace.delete('Pod', pod),
     killed: kill,
-    'replaced by a rollout': (_pod: string, index: number) => change({ config: { server: { max_inflight: 100 + index } } }),
+    'replaced by a rollout': (_pod: string, index: number) =>
+      change({ config: { server: { max_inflight: 100 + index } } }),
   };
   for (const [name, cause] of Object.entries(causes)) {
     await rounds(`longest silence when the active pod is ${name}`, async (index) => {

@@ -10,7 +10,10 @@ const BROKERS = 100;
 const USERS = 2000;
 const IDLE_MS = 60_000;
 /** No scheduler has this name and no volume this class, so only the control plane works. */
-const NEVER_RUNS = { podTemplate: { spec: { schedulerName: 'none' } }, storage: { volume: { storageClassName: 'none' } } };
+const NEVER_RUNS = {
+  podTemplate: { spec: { schedulerName: 'none' } },
+  storage: { volume: { storageClassName: 'none' } },
+};
 
 const namespace = restrictedNamespace('scale');
 
@@ -18,7 +21,10 @@ function* objects() {
   for (let index = 0; index < BROKERS; index++) {
     const rules = [{ pattern: 'devices/{username}/#', read: true, write: true }];
     yield resource('MercurioBroker', `broker-${index}`, NEVER_RUNS);
-    yield resource('MercurioPermissionGroup', `group-${index}`, { brokerRef: { name: `broker-${index}` }, rules });
+    yield resource('MercurioPermissionGroup', `group-${index}`, {
+      brokerRef: { name: `broker-${index}` },
+      rules,
+    });
   }
   for (let index = 0; index < USERS; index++) {
     const name = `user-${index}`;
@@ -51,7 +57,9 @@ async function usage(what: string, work: () => Promise<number>, isNewProcess = f
   const used = (pattern: RegExp) => after(pattern) - before(pattern);
   const memory = Math.round(after(/^process_resident_memory_bytes/) / 2 ** 20);
   const cpu = used(/^process_cpu_seconds_total/).toFixed(1);
-  console.log(`${what}: ${seconds(endMs - startMs)}, ${used(READS)} reads, ${used(WRITES)} writes, ${cpu} s of CPU, ${memory} MiB`);
+  console.log(
+    `${what}: ${seconds(endMs - startMs)}, ${used(READS)} reads, ${used(WRITES)} writes, ${cpu} s of CPU, ${memory} MiB`,
+  );
 }
 
 test(`${BROKERS} brokers and ${USERS} users`, async () => {
@@ -69,7 +77,9 @@ test(`${BROKERS} brokers and ${USERS} users`, async () => {
     timeMs(async () => {
       await namespace.delete('MercurioUser', `user-${index}`);
       await eventually(async () => {
-        expect((await namespace.secretData(`broker-${index}-access-0`))['definitions.json']).not.toContain(`"user-${index}"`);
+        expect((await namespace.secretData(`broker-${index}-access-0`))['definitions.json']).not.toContain(
+          `"user-${index}"`,
+        );
       });
     }),
   );

@@ -43,7 +43,8 @@ export function openTunnel(namespace: string, pod: string) {
   const session = connect('http://relay', { createConnection }).on('error', () => {});
   return {
     ready: new Promise((resolve) => session.once('remoteSettings', resolve)),
-    dial: (host: string, port: number) => asSocket(session.request({ ':method': 'CONNECT', ':authority': `${host}:${port}` })),
+    dial: (host: string, port: number) =>
+      asSocket(session.request({ ':method': 'CONNECT', ':authority': `${host}:${port}` })),
     close() {
       session.destroy();
       child.kill();

@@ -14,7 +14,12 @@ function build(spec: object = {}) {
   const workload = workloadOf(broker(spec), DEFAULTS);
   const objects = [workload.service, workload.claim ?? [], workload.objects].flat();
   const find = (kind: string) => objects.find((object) => object.kind === kind);
-  return { ...workload, objects, find, config: (pod = 'mqtt-0') => parse(find('ConfigMap').data[`${pod}.toml`]) };
+  return {
+    ...workload,
+    objects,
+    find,
+    config: (pod = 'mqtt-0') => parse(find('ConfigMap').data[`${pod}.toml`]),
+  };
 }
 
 describe('an empty spec', () => {

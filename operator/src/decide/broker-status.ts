@@ -32,7 +32,11 @@ function readiness({ pods, isRouted, blocker, faults }: Situation): Finding {
     reason: 'Starting',
     message: active ? 'waiting for the Service' : 'no pod serves clients yet',
   };
-  const cause = pods.map(troubleOf).find(Boolean) ?? blocker ?? faults.find(({ reason }) => reason === 'Conflict' || reason === 'Refused') ?? waiting;
+  const cause =
+    pods.map(troubleOf).find(Boolean) ??
+    blocker ??
+    faults.find(({ reason }) => reason === 'Conflict' || reason === 'Refused') ??
+    waiting;
   const unready = finding('Ready', false, cause);
   return cause.reason === 'Unreachable' ? { ...unready, status: 'Unknown' } : unready;
 }
@@ -57,7 +61,10 @@ export function findingsOf(situation: Situation): Finding[] {
   const progressing = progress(situation);
   const causes = [blocker, ...pods.map(troubleOf), ...faults].flatMap((cause) => cause ?? []);
   if (progressingMs > PROGRESS_DEADLINE_MS && ['Starting', 'RollingOut'].includes(progressing.reason)) {
-    causes.push({ reason: 'Stalled', message: `${progressing.message}; see the events of the StatefulSet and its pods` });
+    causes.push({
+      reason: 'Stalled',
+      message: `${progressing.message}; see the events of the StatefulSet and its pods`,
+    });
   }
   const degradation = {
     reason: causes[0]?.reason ?? 'Healthy',

@@ -1,6 +1,6 @@
+import { LRUCache } from 'lru-cache';
 import { digestOf } from '../build/digest.js';
 import { isOurs, MANAGER } from '../build/names.js';
-import { LRUCache } from 'lru-cache';
 import { asProblem, Problem } from '../build/problem.js';
 import { type Api, ApiError, ignoring } from './api.js';
 import type { Cache } from './cache.js';
@@ -163,5 +163,7 @@ export class Writer {
 /** Validation, admission or a quota said no. An apply with an unknown field or a malformed value gets a 500. */
 export function isRefusal(error: unknown): error is ApiError {
   if (!(error instanceof ApiError)) return false;
-  return [400, 403, 413, 422].includes(error.code) || /failed to (create typed|convert new)/.test(error.message);
+  return (
+    [400, 403, 413, 422].includes(error.code) || /failed to (create typed|convert new)/.test(error.message)
+  );
 }

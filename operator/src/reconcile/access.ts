@@ -78,7 +78,9 @@ export class AccessReconciler {
   /** Reports the members that a broker's pods have loaded by now. */
   observe(broker: Broker, pods: readonly Observed[]): void {
     const published = this.stateOf(broker);
-    const files = pods.some(isServing) ? pods.filter(canCarryOn).map(({ health }) => health?.files ?? {}) : [];
+    const files = pods.some(isServing)
+      ? pods.filter(canCarryOn).map(({ health }) => health?.files ?? {})
+      : [];
     if (published?.ledger.observe(files)) this.statuses.update(published.members, published.ledger);
   }
 

@@ -35,7 +35,11 @@ function eventOf({ type, status, reason }: Finding, isFirst: boolean): 'Normal' 
   return reason === 'Starting' && !isFirst ? 'Warning' : undefined;
 }
 
-function pollMs(findings: readonly Finding[], pods: readonly Observed[], bridges: readonly BridgeStatus[]): number {
+function pollMs(
+  findings: readonly Finding[],
+  pods: readonly Observed[],
+  bridges: readonly BridgeStatus[],
+): number {
   // Kubernetes tells of every step up to a running pod.
   if (!pods.some(({ pod }) => pod.status?.podIP)) return POLL_MS.settled;
   if (isTrue(findings, 'Degraded')) return POLL_MS.troubled;
@@ -81,23 +85,36 @@ export class BrokerReconciler {
     const service = await applyService(context, broker, workload, pods, view);
     const loading = await Promise.all(pods.map((pod) => refresh(context, broker, pod, access.ledger, view)));
     this.access.observe(broker, pods);
-    const { step, fault } = workload && isRevisionKnown ? await this.roll(broker, workload, pods, view) : NO_ROLLOUT;
+    const { step, fault } =
+      workload && isRevisionKnown ? await this.roll(broker, workload, pods, view) : NO_ROLLOUT;
 
-    const bridgeFaults = [...bridgeProblems].map(([name, { reason, message }]) => new Problem(reason, `bridge ${name}: ${message}`));
+    const bridgeFaults = [...bridgeProblems].map(
+      ([name, { reason, message }]) => new Problem(reason, `bridge ${name}: ${message}`),
+    );
     const situation: Situation = {
       ...{ isPaused, blocker, pods, step, wantedPods: podNames(broker), isLoading: loading.includes(true) },
-      faults: [service.problem, claimProblem, fault, ...access.problems, ...bridgeFaults].flatMap((each) => each ?? []),
+      faults: [service.problem, claimProblem, fault, ...access.problems, ...bridgeFaults].flatMap(
+        (each) => each ?? [],
+      ),
       progressingMs: trueForMs(broker.status?.conditions, 'Progressing', new Date()),
       isRouted: await this.routes.isRouted(broker, pods, view),
     };
     const live = service.isCurrent ? namesake(SERVICES, broker, view) : undefined;
     return this.report(broker, situation, {
       endpoints: live ? endpointsOf(broker, live) : broker.status?.endpoints,
-      bridges: bridges.length > 0 ? bridges.map(({ name }) => bridgeStatus(name, bridgeProblems.get(name), pods)) : undefined,
+      bridges:
+        bridges.length > 0
+          ? bridges.map(({ name }) => bridgeStatus(name, bridgeProblems.get(name), pods))
+          : undefined,
     });
   }
 
-  private async roll(broker: Broker, workload: Workload, pods: readonly Observed[], view: View): Promise<Progress> {
+  private async roll(
+    broker: Broker,
+    workload: Workload,
+    pods: readonly Observed[],
+    view: View,
+  ): Promise<Progress> {
     await deleteLeftovers(this.context, broker, workload, pods, view);
     return this.rollouts.advance(broker, workload, nextStep(pods, podNames(broker)), view);
   }

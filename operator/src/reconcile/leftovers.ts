@@ -1,7 +1,7 @@
 import { BROKER_LABEL, isOurs, partOf } from '../build/names.js';
 import type { Workload } from '../build/workload.js';
-import { BUDGETS, CONFIG_MAPS, ROLE_BINDINGS, ROLES, type Stored } from '../kube/objects.js';
 import type { Observed } from '../decide/pods.js';
+import { BUDGETS, CONFIG_MAPS, ROLE_BINDINGS, ROLES, type Stored } from '../kube/objects.js';
 import type { View } from '../kube/view.js';
 import type { Broker } from '../resources/kinds.js';
 import type { Context } from './context.js';

@@ -26,17 +26,28 @@ export function namesake<T extends Stored>(kind: Kind<T>, broker: Broker, view: 
   return object && isOurs(object, partOf(broker, kind, broker.metadata.name)) ? object : undefined;
 }
 
-async function requireMounts({ secrets }: Context, broker: Broker, workload: Workload, view: View): Promise<void> {
+async function requireMounts(
+  { secrets }: Context,
+  broker: Broker,
+  workload: Workload,
+  view: View,
+): Promise<void> {
   const { namespace } = broker.metadata;
   const values = new SecretValues(secrets, view, namespace);
   for (const ref of workload.secretKeys) await values.required(ref);
   for (const { name } of broker.spec.plugins?.flatMap(({ configMapRef }) => configMapRef ?? []) ?? []) {
-    if (!view.get(CONFIG_MAPS, { namespace, name })) throw new Problem('ConfigMapNotFound', `there is no ConfigMap ${name}`);
+    if (!view.get(CONFIG_MAPS, { namespace, name }))
+      throw new Problem('ConfigMapNotFound', `there is no ConfigMap ${name}`);
   }
 }
 
 /** Writes all of a broker's objects but its Service. A problem leaves the old ones serving. */
-export async function applySpec(context: Context, broker: Broker, bridges: readonly Bridge[], view: View): Promise<Applied> {
+export async function applySpec(
+  context: Context,
+  broker: Broker,
+  bridges: readonly Bridge[],
+  view: View,
+): Promise<Applied> {
   const { writer, defaults } = context;
   let bridgeProblems: Applied['bridgeProblems'];
   try {

@@ -10,11 +10,15 @@ import { healthOf, takesConnections } from './probes.js';
 const MAX_ROUTE_WAIT_MS = 10_000;
 
 /** Until Kubernetes has named the revision of the StatefulSet's template, no pod counts as current. */
-export async function observePods(broker: Broker, view: View): Promise<{ pods: Observed[]; isRevisionKnown: boolean }> {
+export async function observePods(
+  broker: Broker,
+  view: View,
+): Promise<{ pods: Observed[]; isRevisionKnown: boolean }> {
   const set = namesake(STATEFUL_SETS, broker, view);
   if (set === undefined) return { pods: [], isRevisionKnown: false };
   const isRevisionKnown = set.status?.observedGeneration === set.metadata.generation;
-  const isMember = ({ metadata }: Pod): boolean => metadata.ownerReferences?.some(({ uid }) => uid === set.metadata.uid) ?? false;
+  const isMember = ({ metadata }: Pod): boolean =>
+    metadata.ownerReferences?.some(({ uid }) => uid === set.metadata.uid) ?? false;
   const members = view.list(PODS, broker.metadata.namespace, isMember);
   const pods = await Promise.all(
     members
@@ -22,7 +26,8 @@ export async function observePods(broker: Broker, view: View): Promise<{ pods: O
       .map(async (pod) => ({
         pod,
         health: await healthOf(pod),
-        isCurrent: isRevisionKnown && pod.metadata.labels?.['controller-revision-hash'] === set.status?.updateRevision,
+        isCurrent:
+          isRevisionKnown && pod.metadata.labels?.['controller-revision-hash'] === set.status?.updateRevision,
       })),
   );
   return { pods, isRevisionKnown };

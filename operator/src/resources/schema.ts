@@ -59,7 +59,9 @@ export function secretKey(defaultKey: string, description: string): z.ZodType<Se
 }
 
 /** Kubernetes counts characters, and the broker allows 255 UTF-16 units. */
-export const vhostName = z.string().max(127)
+export const vhostName = z
+  .string()
+  .max(127)
   .regex(/^[^:\p{Cc}]+$/u);
 
 export const topicFilter = z.string().min(1).max(1024);

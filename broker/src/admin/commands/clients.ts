@@ -6,6 +6,7 @@ import { type Session, sessionKey } from '../../session/session.js';
 import { clipped } from '../../session/visits.js';
 import { AdminError } from '../command.js';
 import type { CommandContext, ServingContext } from '../context.js';
+import { sortedPage } from '../sorted-page.js';
 import {
   ClientViews,
   clientDetailSchema,
@@ -15,8 +16,7 @@ import {
   visitOf,
 } from './client-views.js';
 import { action, query } from './define.js';
-import { PAGE,  TOTAL, vhostField } from './fields.js';
-import { sortedPage } from '../sorted-page.js';
+import { PAGE, TOTAL, vhostField } from './fields.js';
 import { durably, vhostNamed } from './state.js';
 
 const oneClient = z.strictObject({

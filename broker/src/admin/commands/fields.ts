@@ -30,4 +30,3 @@ export const TOTAL = { totalCount: z.int().describe('Of all pages') };
 export function pageOf<Item>(items: readonly Item[], { offset, count }: Page): Item[] {
   return items.slice(offset, offset + count);
 }
-

@@ -5,9 +5,9 @@ import type { Vhost } from '../../session/vhost.js';
 import { AdminError } from '../command.js';
 import type { ServingContext } from '../context.js';
 import { forEachInSlices } from '../slices.js';
-import { change, query } from './define.js';
-import { mqttText, PAGE,  TOTAL, topicFilter, topicName, vhostField } from './fields.js';
 import { sortedPage } from '../sorted-page.js';
+import { change, query } from './define.js';
+import { mqttText, PAGE, TOTAL, topicFilter, topicName, vhostField } from './fields.js';
 import { messageSchema } from './messages.js';
 import { committed, ticketOf, vhostNamed } from './state.js';
 
@@ -126,8 +126,8 @@ export const RETAINED_COMMANDS = {
           const end = topic.indexOf('/', start);
           const key = end === -1 ? topic : topic.slice(0, end);
           // The walk finishes one branch before it starts the next.
- if (branches.at(-1)?.key !== key) branches.push({ key, below: 0, message: undefined });
- const branch = branches.at(-1) as Branch;
+          if (branches.at(-1)?.key !== key) branches.push({ key, below: 0, message: undefined });
+          const branch = branches.at(-1) as Branch;
           if (end === -1) branch.message = message;
           else branch.below++;
         },

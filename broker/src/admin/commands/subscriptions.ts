@@ -2,11 +2,11 @@ import { z } from 'zod';
 import type { Subscription } from '../../session/subscription.js';
 import type { CommandContext } from '../context.js';
 import { forEachInSlices } from '../slices.js';
+import { sortedPage } from '../sorted-page.js';
 import { termsOf, termsSchema } from './client-views.js';
 import { clientSessions } from './clients.js';
 import { query } from './define.js';
-import { PAGE,  TOTAL, vhostField } from './fields.js';
-import { sortedPage } from '../sorted-page.js';
+import { PAGE, TOTAL, vhostField } from './fields.js';
 import { vhostNamed } from './state.js';
 
 function* subscriptionsIn(context: CommandContext, vhostName: string): Generator<Subscription | undefined> {

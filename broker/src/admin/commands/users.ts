@@ -6,10 +6,10 @@ import { exportDefinitions, importDefinitions } from '../../access/groups/transf
 import { AdminError, parseArguments } from '../command.js';
 import type { CommandContext } from '../context.js';
 import { forEachInSlices } from '../slices.js';
+import { sortedPage } from '../sorted-page.js';
 import { clientSessions } from './clients.js';
 import { action, NO_ARGUMENTS, query } from './define.js';
-import { PAGE, pageOf,  TOTAL, vhostField } from './fields.js';
-import { sortedPage } from '../sorted-page.js';
+import { PAGE, pageOf, TOTAL, vhostField } from './fields.js';
 import { deleteRetained } from './retained.js';
 import { vhostNamed } from './state.js';
 

@@ -79,8 +79,10 @@ function dynsecPath(name: string, schema: z.ZodType): object {
 }
 
 function* describePaths(): Generator<[url: string, path: object]> {
-  for (const [name, command] of Object.entries(COMMANDS)) yield [`/commands/${name}`, commandPath(name, command)];
-  for (const [name, { schema }] of Object.entries({ ...QUERIES, ...CHANGES })) yield [`/dynsec/${name}`, dynsecPath(name, schema)];
+  for (const [name, command] of Object.entries(COMMANDS))
+    yield [`/commands/${name}`, commandPath(name, command)];
+  for (const [name, { schema }] of Object.entries({ ...QUERIES, ...CHANGES }))
+    yield [`/dynsec/${name}`, dynsecPath(name, schema)];
   for (const [url, resource] of Object.entries(PERMISSION_RESOURCES)) {
     yield [url.replace(/:(\w+)/g, '{$1}'), resourcePath(url, Object.keys(resource))];
   }

@@ -19,4 +19,6 @@ function checkManagement({ tls }: ManagementSettings, context: z.RefinementCtx):
 export const managementSection = managementOptions
   .superRefine(checkManagement)
   .optional()
-  .describe('Serves the console at `/` and the HTTP API under `/api` to administrators. Off unless the table is present.');
+  .describe(
+    'Serves the console at `/` and the HTTP API under `/api` to administrators. Off unless the table is present.',
+  );

@@ -788,7 +788,7 @@ spec:
                   type: array
                   items:
                     type: string
-                    maxLength: 255
+                    maxLength: 127
                     pattern: ^[^:\p{Cc}]+$
                 storage:
                   description: What makes acknowledged messages outlast a pod.
@@ -934,7 +934,7 @@ spec:
                             default: /
                             description: The vhost of the remote topics.
                             type: string
-                            maxLength: 255
+                            maxLength: 127
                             pattern: ^[^:\p{Cc}]+$
                       addresses:
                         description: Outside brokers as `host:port`, tried in turn.
@@ -1114,7 +1114,7 @@ spec:
                         default: /
                         description: The vhost that they may reach.
                         type: string
-                        maxLength: 255
+                        maxLength: 127
                         pattern: ^[^:\p{Cc}]+$
                       topics:
                         default:

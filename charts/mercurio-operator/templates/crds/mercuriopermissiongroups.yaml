@@ -76,7 +76,7 @@ spec:
                   default: /
                   description: The vhost that the rules apply in.
                   type: string
-                  maxLength: 255
+                  maxLength: 127
                   pattern: ^[^:\p{Cc}]+$
                 members:
                   description: User names, also from tokens and certificates, or `*` for everyone who logs in. A MercurioUser can name the group instead.

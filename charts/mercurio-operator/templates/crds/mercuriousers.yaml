@@ -112,7 +112,7 @@ spec:
                   type: array
                   items:
                     type: string
-                    maxLength: 255
+                    maxLength: 127
                     pattern: ^[^:\p{Cc}]+$
                 clientId:
                   description: The only client id that the user may have.
