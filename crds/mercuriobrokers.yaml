@@ -1375,7 +1375,7 @@ spec:
                           maxLength: 1024
                           pattern: ^\P{Cc}*$
                         shared_subscription_strategy:
-                          description: 'Which member of a shared subscription gets a message: each in turn, any, the same one while it keeps up, or one chosen by the publisher''s client id. Connected members with room come first. Default: `"round_robin"`.'
+                          description: "Which member of a shared subscription gets a message: each in turn, any, the same one while it keeps up, or one chosen by the publisher's client id. Connected members with room come first. Default: `\"round_robin\"`."
                           type: string
                           enum:
                             - round_robin
@@ -1383,7 +1383,7 @@ spec:
                             - sticky
                             - hash
                         shared_subscription_redelivery:
-                          description: 'When a member''s queued and unacknowledged QoS 1 messages pass to the rest of its group: as its session ends, or already as its connection does. Default: `"session_end"`.'
+                          description: "When a member's queued and unacknowledged QoS 1 messages pass to the rest of its group: as its session ends, or already as its connection does. Default: `\"session_end\"`."
                           type: string
                           enum:
                             - session_end

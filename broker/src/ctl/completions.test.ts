@@ -5,7 +5,7 @@ import { buildProgram } from './program.js';
 const program = buildProgram();
 
 test.for([
-  ['b', 'broker ban bridge'],
+  ['b', 'broker ban bridge backup'],
   ['_', ''],
   ['--host client cl', 'client'],
   ['client list --so', '--sort'],
