@@ -36,7 +36,7 @@ const listeners = [
   { port: unchecked, auth: { acl_file: 'acl' } },
 ];
 const broker = sharedBroker(
-  { auth, listeners },
+  { auth, listeners, logging: { level: 'debug' } },
   { files: { acl, passwd, ca: authority.cert, ...serverFiles(authority.issue()) } },
 );
 const QOS1 = { qos: 1 } as const;
@@ -79,10 +79,14 @@ test.each(['+', '#', 'd1/x', ''])('the client id %j opens no other device', asyn
   expect(await topicsReceived(client)).toEqual([]);
 });
 
-test.each(['cmd/all', '$SYS/x', '$CONTROL/x'])('a will on %s refuses the CONNECT', async (topic) => {
-  const will = { topic, payload: Buffer.from('x'), retain: true };
-  expect(await loginCode(broker, as('alice', { will }))).toBe(NOT_AUTHORIZED);
-});
+test.each(['cmd/all', '$SYS/x', '$CONTROL/x'])(
+  'a will on %s refuses the CONNECT, and is logged',
+  async (topic) => {
+    const will = { topic, payload: Buffer.from('x'), retain: true };
+    expect(await loginCode(broker, as('alice', { will }))).toBe(NOT_AUTHORIZED);
+    await broker.waitForLog((line) => line.msg === 'not authorized to publish' && line.topic === topic);
+  },
+);
 
 test('a topic alias does not carry a forbidden topic past the check', async () => {
   const alice = await broker.connect(as('alice'));
@@ -108,7 +112,10 @@ test("a certificate's name overrides CONNECT, and a name that nothing checked is
 });
 
 test('a revocation stops live messages, the backlog, wills and retained messages', async () => {
-  const own = await startBroker({ auth, server: { check_retain_source: true } }, { files: { acl, passwd } });
+  const own = await startBroker(
+    { auth, server: { check_retain_source: true }, logging: { level: 'debug' } },
+    { files: { acl, passwd } },
+  );
   const root = await own.connect(as('root'));
   const away = await own.connect(as('alice', { clientId: 'away', ...PERSISTENT }));
   await away.subscribe('t/+', QOS1);
@@ -127,6 +134,7 @@ test('a revocation stops live messages, the backlog, wills and retained messages
   await root.subscribe('t/+');
   await alice.hangUp();
   expect(await topicsReceived(root)).toEqual(['t/his']);
+  await own.waitForLog(({ msg, topic }) => msg === 'not authorized to publish' && topic === 't/will');
   expect(await topicsReceived(await own.connect(as('alice', { clientId: 'away', ...PERSISTENT })))).toEqual([
     't/kept',
   ]);

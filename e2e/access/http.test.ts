@@ -115,6 +115,18 @@ test('a superuser passes the ACL file and may use $CONTROL', async () => {
   ).toHaveLength(1);
 });
 
+test('acl_url does not restrict a superuser', async () => {
+  const service = await startService((path, { username }) =>
+    path === '/user' || (path === '/super' && username === 'root') ? 200 : 403,
+  );
+  const { url } = service;
+  const http = { user_url: `${url}/user`, superuser_url: `${url}/super`, acl_url: `${url}/acl` };
+  const broker = await startBroker({ auth: { enabled: true, http } });
+  const [root, alice] = [await broker.connect(as('root')), await broker.connect(as('alice'))];
+
+  expect([await root.subscribe('t'), await alice.subscribe('t')]).toEqual([0, NOT_AUTHORIZED]);
+});
+
 test("neither a crowd of logins nor one client's filters hold up the checks of other traffic", async () => {
   const service = await startService((_path, { username, acc }) =>
     username === 'slow' || acc === 4 ? undefined : 200,

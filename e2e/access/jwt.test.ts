@@ -97,6 +97,36 @@ test('a public key verifies its own algorithms, and never serves as an HMAC secr
   );
 });
 
+test('every documented algorithm verifies a token', async () => {
+  const pairs = [
+    [
+      ['RS256', 'RS384', 'RS512', 'PS256', 'PS384', 'PS512'],
+      generateKeyPairSync('rsa', { modulusLength: 2048 }),
+    ],
+    [['ES256'], generateKeyPairSync('ec', { namedCurve: 'P-256' })],
+    [['ES384'], generateKeyPairSync('ec', { namedCurve: 'P-384' })],
+    [['EdDSA'], generateKeyPairSync('ed25519')],
+  ] as const;
+  const files: Record<string, string | Buffer> = { secret: SECRET };
+  const kinds = [
+    { jwt: { ...hmac, algorithms: ['HS256', 'HS384', 'HS512'] }, key: SECRET },
+    ...pairs.map(([algorithms, { publicKey, privateKey }]) => {
+      files[algorithms[0]] = publicKey.export({ type: 'spki', format: 'pem' });
+      return { jwt: { public_key_file: algorithms[0], algorithms }, key: privateKey };
+    }),
+  ];
+  const ports = await Promise.all(kinds.map(freePort));
+  const listeners = kinds.map(({ jwt }, index) => ({ port: ports[index], auth: { enabled: true, jwt } }));
+  const broker = await startBroker({ listeners }, { files });
+
+  for (const [index, { jwt, key }] of kinds.entries()) {
+    for (const alg of jwt.algorithms) {
+      const login = { port: ports[index], username: 'device', password: await sign({}, key, { alg }) };
+      expect(await loginCode(broker, login), alg).toBe(0);
+    }
+  }
+});
+
 test('a key set that cannot be fetched fails --check, refuses tokens only until it can be, and is refreshed', async () => {
   const pairs = [1, 2].map(() => generateKeyPairSync('ec', { namedCurve: 'P-256' }));
   const keys = pairs.map(({ publicKey }) => publicKey.export({ format: 'jwk' }));
@@ -117,6 +147,7 @@ test('a key set that cannot be fetched fails --check, refuses tokens only until 
   expect(checked).toMatchObject({ code: 1, stderr: expect.stringContaining('status 302') });
 
   await broker.start();
+  await broker.waitForLog('cannot fetch the JWT key set');
   const login = { username: 'device', password: await sign({}, pairs[1]?.privateKey, { alg: 'ES256' }) };
   expect(await loginCode(broker, login)).toBe(0x88);
   status = 200;

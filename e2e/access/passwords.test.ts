@@ -141,9 +141,24 @@ test('listeners with their own [auth] and different authorities keep certificate
   expect(codes).toEqual([0, 0, NOT_AUTHORIZED]);
 });
 
-test('login_failure_attempts within login_failure_window ban an address for login_failure_ban', async () => {
+test('with require_certificate = false, a client that has no certificate needs its password', async () => {
+  const authority = new Authority();
+  const ca = authority.cert;
+  const tls = { ...SERVER_TLS, ca_path: 'ca', require_certificate: false, identity_as_username: true };
+  const files = { ca, passwd: passwordFile('alice'), ...serverFiles(authority.issue()) };
+  const { port } = await startBroker({ auth, server: { tls } }, { files });
+
+  const logins = [as('alice'), as('alice', { password: 'wrong' }), {}];
+  const connacks = await Promise.all(
+    logins.map(async (login) => (await openTls(port, { ca })).tryConnect(login)),
+  );
+
+  expect(connacks.map(connackCode)).toEqual([0, BAD_LOGIN, NOT_AUTHORIZED]);
+});
+
+/** A broker behind a proxy, and a way to log in from one address that is not loopback. */
+async function startProxied(server: Record<string, number>) {
   const port = await freePort();
-  const server = { login_failure_attempts: 2, login_failure_window: 600, login_failure_ban: 1 };
   const listeners = [{ port, proxy_protocol: true, proxy_from: ['127.0.0.1'] }];
   const broker = await startBroker({ auth, server, listeners }, { files: { passwd: passwordFile('alice') } });
   const attempt = async (name: string) => {
@@ -151,6 +166,22 @@ test('login_failure_attempts within login_failure_window ban an address for logi
     client.send(Buffer.from('PROXY TCP4 192.0.2.1 192.0.2.2 1 2\r\n'));
     return connackCode(await client.tryConnect(as(name)));
   };
+  return { broker, attempt };
+}
+
+test('a failure older than login_failure_window does not count', async () => {
+  const { broker, attempt } = await startProxied({ login_failure_attempts: 2, login_failure_window: 1 });
+  expect(await attempt('nobody')).toBe(BAD_LOGIN);
+
+  // A missed keep-alive takes longer than the window.
+  await (await broker.connect(as('alice', { keepalive: 1 }))).waitForClose();
+
+  expect([await attempt('nobody'), await attempt('alice')]).toEqual([BAD_LOGIN, 0]);
+});
+
+test('login_failure_attempts within login_failure_window ban an address for login_failure_ban', async () => {
+  const server = { login_failure_attempts: 2, login_failure_window: 600, login_failure_ban: 1 };
+  const { broker, attempt } = await startProxied(server);
   expect([await attempt('nobody'), await attempt('alice'), await attempt('nobody')]).toEqual([
     BAD_LOGIN,
     0,
@@ -180,4 +211,16 @@ test('logins that cannot be checked within plugin_timeout get Server Busy and ba
   const codes = await Promise.all(clients.map(async (client) => connackCode(await client.next('connack'))));
   expect(new Set([0, ...codes])).toEqual(new Set([0, BUSY]));
   expect(JSON.stringify(broker.logs)).not.toContain('banned');
+});
+
+test('no password is hashed for a client that left while it waited', async () => {
+  // Hashing for all of them would outlast the test.
+  const passwd = `slow:${pbkdf2Hash('slow-secret', 1_000_000)}\n`;
+  const server = { plugin_timeout: 600, connect_timeout: 600 };
+  const broker = await startBroker({ auth, server }, { files: { passwd } });
+  const impatient = await Promise.all(Array.from({ length: 500 }, () => broker.open()));
+  for (const client of impatient) client.send(connectPacket(as('slow')));
+  await Promise.all(impatient.map((client) => client.hangUp()));
+
+  expect(await loginCode(broker, as('slow'))).toBe(0);
 });

@@ -89,6 +89,10 @@ describe.each([3, 4, 5] as const)('a fleet at protocol level %i', (version) => {
     expect(await Promise.all(devices.map(topicsReceived))).toEqual(
       ids.map((id) => [`devices/${id}/commands`]),
     );
+    const refusal = await broker.waitForLog(
+      ({ vhost, client, topic }) => vhost === fleet.name && client === '4' && topic === 'devices/42/commands',
+    );
+    expect(refusal).toMatchObject({ level: 'debug', msg: 'not authorized to receive' });
   });
 
   test('a forbidden publish is acknowledged, dropped, counted and logged, and the client stays', async () => {
@@ -105,6 +109,18 @@ describe.each([3, 4, 5] as const)('a fleet at protocol level %i', (version) => {
     expect(await broker.dropped('not_authorized')).toBe(before + 2);
     expect((await broker.waitForLog(new RegExp(forbidden))).level).toBe('debug');
   });
+});
+
+test('a user has the rules of all its groups, and of no others', async () => {
+  const vhost = await newVhost();
+  for (const [name, member] of Object.entries({ a: '*', b: 'many', c: 'many', d: 'other' }))
+    await vhost.group(name, member, { own: { pattern: name, read: true, write: true } });
+  const client = await vhost.join('many');
+  await client.subscribe('#');
+
+  for (const topic of 'abcd') await client.publish(topic);
+
+  expect(await topicsReceived(client)).toEqual(['a', 'b', 'c']);
 });
 
 test('a vhost starts open but for $ topics, and with no group nothing is allowed, even to an administrator', async () => {

@@ -2,11 +2,21 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import type { TLSSocket } from 'node:tls';
 import { expect, test } from 'vitest';
 import { makeCredentials } from '../../broker/src/access/passwords/scram-keys.js';
+import { openSocket } from '../listeners/clients.js';
+import { headerV2 } from '../listeners/proxy-headers.js';
 import { Authority, SERVER_TLS, serverFiles } from '../support/certificates.js';
-import { freePort, prepareBroker, runMercuriod, sharedBroker } from '../support/index.js';
+import {
+  connectPacket,
+  freePort,
+  prepareBroker,
+  runMercuriod,
+  sharedBroker,
+  startBroker,
+} from '../support/index.js';
 import {
   BAD_LOGIN,
   BAD_METHOD,
+  BANNED,
   loginCode,
   NOT_AUTHORIZED,
   openTls,
@@ -26,12 +36,14 @@ const alice = { username: 'alice', password };
 const authority = new Authority();
 const ca = authority.cert;
 const auth = { enabled: true, password_file: 'passwd' };
-const [tlsPort, strictPort] = [await freePort(), await freePort()];
+const [tlsPort, strictPort, hastyPort] = [await freePort(), await freePort(), await freePort()];
 const listeners = [
+  { port: hastyPort, connect_timeout: 2 },
   { port: tlsPort, tls: SERVER_TLS },
   { port: strictPort, tls: SERVER_TLS, auth: { ...auth, scram_require_channel_binding: true } },
 ];
-const broker = sharedBroker({ auth, listeners }, { files: { passwd, ...serverFiles(authority.issue()) } });
+const files = { passwd, ...serverFiles(authority.issue()) };
+const broker = sharedBroker({ auth, listeners }, { files });
 
 const codeOf = async (options: Parameters<typeof scram>[1]) =>
   (await scram(await broker.open(), options)).code;
@@ -87,6 +99,49 @@ test('scram_require_channel_binding holds only where a client can bind', async (
   expect((await scram(await openTls(tlsPort, { ca }), alice)).code).toBe(0);
   expect((await scram(await openTls(tlsPort, { ca }), { ...alice, header: 'y,,' })).code).toBe(BAD_METHOD);
   await (await openTls(strictPort, { ca })).connect(alice);
+});
+
+test('a missing name, a wrong proof and a refusal to bind each count as a failed login', async () => {
+  const port = await freePort();
+  await startBroker(
+    {
+      server: { login_failure_attempts: 3 },
+      auth: { ...auth, scram_require_channel_binding: true },
+      listeners: [{ port, tls: SERVER_TLS, proxy_protocol: true, proxy_from: ['127.0.0.1'] }],
+    },
+    { files },
+  );
+  const device = async (maxVersion = 'TLSv1.3') => {
+    const socket = await openSocket(port);
+    socket.write(headerV2('192.0.2.1'));
+    return openTls(port, { ca, socket, maxVersion });
+  };
+
+  expect((await (await device()).tryConnect()).reasonCode).toBe(NOT_AUTHORIZED);
+  expect((await scram(await device('TLSv1.2'), { ...alice, password: 'wrong' })).code).toBe(BAD_LOGIN);
+  expect((await scram(await device(), alice)).code).toBe(BAD_METHOD);
+
+  expect((await (await device()).tryConnect(alice)).reasonCode).toBe(BANNED);
+});
+
+test('connect_timeout and max_connect_packet_size hold until the exchange is over', async () => {
+  const properties = {
+    authenticationMethod: 'SCRAM-SHA-256',
+    authenticationData: Buffer.from('n,,n=alice,r=x'),
+  };
+  const challenged = async (port: number) => {
+    const client = await broker.open(5, port);
+    client.send(connectPacket({ properties }));
+    await client.next('auth');
+    return client;
+  };
+  const [silent, wordy] = [await challenged(hastyPort), await challenged(broker.port)];
+
+  const authenticationData = Buffer.alloc(65_535);
+  wordy.send({ cmd: 'auth', reasonCode: 0x18, properties: { ...properties, authenticationData } });
+
+  expect(await wordy.waitForClose()).toMatchObject([{ cmd: 'connack', reasonCode: 0x95 }]);
+  await silent.expectClose();
 });
 
 test('scram_secret_file is created by a start alone, and keeps decoy salts across restarts', async () => {

@@ -12,13 +12,10 @@ import {
   startBroker,
   tempDir,
 } from '../support/index.js';
+import { canUnshare, isRoot } from '../support/namespaces.js';
 import { ctlOf, MERCURIOCTL, SOCKET } from './support.js';
 
 const WITHOUT = 'running without the admin socket';
-const isRoot = process.getuid?.() === 0;
-const canUnshare = isRoot && (await run('unshare', ['--mount', '--net', 'true'])).code === 0;
-if (!canUnshare)
-  process.stderr.write('Skipped: the tests of the default admin socket need root and `unshare`\n');
 
 /** Prints CONNACK's code for a user with these ids, or the error of its connection. */
 const PROBE = `

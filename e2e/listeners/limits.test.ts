@@ -1,4 +1,5 @@
 import { readdirSync } from 'node:fs';
+import { networkInterfaces } from 'node:os';
 import { expect, test } from 'vitest';
 import { Authority, SERVER_TLS, serverFiles } from '../support/certificates.js';
 import { freePort, prepareBroker, runMercuriod, startBroker, until } from '../support/index.js';
@@ -174,6 +175,28 @@ test("a listener's own options hold for its clients alone", async () => {
 });
 
 const onLinux = process.platform === 'linux';
+
+// Only Linux answers on all of 127.0.0.0/8.
+test.runIf(onLinux)('a listener answers at its host alone, 127.0.0.1 by default', async () => {
+  const [websocket_port, moved, unmoved] = [await freePort(), await freePort(), await freePort()];
+  const broker = await startBroker({
+    server: { host: '127.0.0.2', websocket_port },
+    listeners: [{ port: moved, host: '127.0.0.3' }, { port: unmoved }],
+  });
+  const hostsOf = async (port: number) => {
+    const hosts = ['127.0.0.1', '127.0.0.2', '127.0.0.3'];
+    const attempts = await Promise.allSettled(hosts.map((host) => openSocket(port, { host })));
+    return hosts.filter((_, index) => attempts[index]?.status === 'fulfilled');
+  };
+
+  expect(await Promise.all([broker.port, websocket_port, moved, unmoved].map(hostsOf))).toEqual([
+    ['127.0.0.2'],
+    ['127.0.0.2'],
+    ['127.0.0.3'],
+    ['127.0.0.1'],
+  ]);
+});
+
 const otherInterface = onLinux && readdirSync('/sys/class/net').find((name) => /^(en|eth|wl)/.test(name));
 
 test.runIf(otherInterface)(
@@ -191,6 +214,25 @@ test.runIf(otherInterface)(
     expect(await isServed(openSocket(port))).toBe(true);
   },
 );
+
+const hasIpv6 = networkInterfaces().lo?.some(({ family }) => family === 'IPv6');
+
+test.runIf(hasIpv6)('"0.0.0.0" is all of IPv4, and "::" all of IPv6 and IPv4', async () => {
+  const [ipv4, both] = [await freePort(), await freePort()];
+  await startBroker({
+    listeners: [
+      { port: ipv4, host: '0.0.0.0', bind_interface: 'lo' },
+      { port: both, host: '::', bind_interface: 'lo' },
+    ],
+  });
+  const servedAt = (port: number) =>
+    Promise.all(['127.0.0.2', '::1'].map((host) => isServed(openSocket(port, { host }))));
+
+  expect([await servedAt(ipv4), await servedAt(both)]).toEqual([
+    [true, false],
+    [true, true],
+  ]);
+});
 
 test.runIf(onLinux)('an unknown interface stops the start', async () => {
   const broker = await prepareBroker({ server: { bind_interface: 'absent0' } });

@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { parse } from '@bytecodealliance/jco-transpile/wasm-tools';
 import { expect, test } from 'vitest';
 import { numbers, offlineSubscriber, persistent, publishAll, subscriber } from '../protocol/helpers.js';
@@ -17,16 +18,26 @@ import {
   passThroughPlugin,
   scriptedPlugin,
 } from './components.js';
-import { CONTROL, codesFor, controller, DROPPED, entry, NOT_AUTHORIZED, said } from './support.js';
+import {
+  CONTROL,
+  codesFor,
+  controller,
+  DROPPED,
+  entry,
+  hear,
+  listPlugins,
+  NOT_AUTHORIZED,
+  said,
+} from './support.js';
 
 const script = await scriptedPlugin();
 const passing = guestFile('pass-through.wat').replace('HOOKS', '0');
 const NOT_A_PLUGIN = 'it is not a WebAssembly component of the world mercurio:plugin@0.2.0';
 
-async function check(file: Uint8Array | string, settings: Config, owner: Owner) {
+async function check(file: Uint8Array | string, settings: Config, owner: Owner, server = {}) {
   const files = { 'my.wasm': Buffer.from(file) };
   const broker = await prepareBroker(
-    { plugins: [{ path: 'my.wasm', instances: 1, ...settings }] },
+    { server, plugins: [{ path: 'my.wasm', instances: 1, ...settings }] },
     { files, owner },
   );
   return { path: broker.path('my.wasm'), ...(await runMercuriod(['--check', '-c', broker.configFile])) };
@@ -76,6 +87,29 @@ test.concurrent.for([
   const { code, stderr, path } = await check(file, settings, context);
   expect(code).toBe(1);
   expect(stderr).toContain(`Error: ${path}: cannot load the plugin "my": ${problem}`);
+});
+
+test.concurrent('without timeout_ms, a plugin has plugin_timeout', async (context) => {
+  const { stderr } = await check(script, { config: { init: 'spin' } }, context, { plugin_timeout: 1 });
+
+  expect(stderr).toContain('init took over 1000 ms');
+});
+
+test.concurrent('plugin_tick_interval sets the pace of on-tick', async (owner) => {
+  const options = { files: { 'script.wasm': script }, owner };
+  const start = (server = {}) => startBroker({ server, plugins: [entry('clock', HOOK.onTick)] }, options);
+  const drowsy = await start({ plugin_tick_interval: 600 });
+
+  await hear(await start(), 'tick');
+
+  expect(said(drowsy)).not.toContain('tick');
+});
+
+test.concurrent('without instances, a plugin starts with two copies if there are two CPUs', async (owner) => {
+  const config = { admin: { socket: 'admin.sock' }, plugins: [{ path: 'script.wasm' }] };
+  const broker = await startBroker(config, { files: { 'script.wasm': script }, owner });
+
+  expect(await listPlugins(broker)).toMatchObject([{ instances: Math.min(2, availableParallelism()) }]);
 });
 
 async function reload(broker: TestBroker, file: Buffer | string) {

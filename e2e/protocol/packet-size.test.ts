@@ -101,3 +101,10 @@ test("max_packet_size and max_connect_packet_size are exact, and a listener's re
   client.send(client.publishPacket('t', Buffer.alloc(115)));
   await client.expectClose(0x95);
 });
+
+test('a lower max_packet_size caps CONNECT too', async () => {
+  const broker = await startBroker({ server: { max_packet_size: 60 } });
+
+  expect(connackCode(await broker.tryConnect({ clientId: 'x'.repeat(46) }))).toBe(0x95);
+  await broker.connect({ clientId: 'x'.repeat(45) });
+});

@@ -134,6 +134,23 @@ describe.concurrent.for([
   });
 });
 
+test('drop_oldest gives up no QoS 1 message for a QoS 0 or a shared one', async () => {
+  const broker = await startBroker({ server: { queue_overflow: 'drop_oldest', max_queued_messages: 2 } });
+  const full = await subscriber(broker, 'own', { qos: 1 }, { properties: { receiveMaximum: 1 } });
+  await full.subscribe('$share/g/jobs', { qos: 1 });
+  const spare = await offlineSubscriber(broker, '$share/g/jobs');
+  const sender = await broker.connect();
+  await publishAll(sender, 'own', numbers(3), { qos: 1 });
+
+  await sender.publish('own', 'QoS 0');
+  await sender.publish('jobs', 'shared', { qos: 1 });
+
+  expect(await full.receivePayloads(3)).toEqual(numbers(3));
+  await full.expectNothing();
+  expect(await pending(await broker.connect(spare))).toEqual(['shared']);
+  expect([await broker.dropped('queue_full_qos0'), await broker.dropped('queue_full')]).toEqual([1, 0]);
+});
+
 describe('a subscriber that stops reading', () => {
   const BLOCK = Buffer.alloc(65_536);
 

@@ -1,7 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { freePort, prepareBroker, runMercuriod, startBroker, tempDir } from '../support/index.js';
+import { freePort, prepareBroker, run, runMercuriod, startBroker, tempDir } from '../support/index.js';
+import { canUnshare, mercuriodSeeing } from '../support/namespaces.js';
 
 describe.concurrent('mercuriod', () => {
   test('-V prints the version of the package', async () => {
@@ -35,6 +36,39 @@ describe.concurrent('mercuriod', () => {
     const result = await runMercuriod([...args], { cwd: tempDir(files, owner) });
 
     expect(result).toEqual({ code: 1, stdout: '', stderr: expect.stringMatching(stderr) });
+  });
+
+  const jwt = { secret_file: 'short', algorithms: ['HS256'] };
+  const onListener = (auth: object) => ({ listeners: [{ port: 1, auth: { enabled: true, ...auth } }] });
+  test.for([
+    [{ auth: { acl_file: 'absent' } }, 'absent: '],
+    [{ auth: { enabled: true, dynamic_security: 'short' } }, 'short: '],
+    [onListener({ password_file: 'absent' }), 'absent: '],
+    [onListener({ jwt }), 'short: a JWT secret needs 32 bytes, and this has 31'],
+    [{ bridges: [{ name: 'b', host: '127.0.0.1', tls: { ca_path: 'absent' } }] }, 'absent: '],
+  ] as const)('--check gives the error that a start does for %j', async ([config, problem], owner) => {
+    const broker = await prepareBroker(config, { owner, files: { short: 'x'.repeat(31) } });
+
+    const check = await runMercuriod(['--check', '-c', broker.configFile]);
+
+    expect(check).toMatchObject({ code: 1, stderr: expect.stringContaining(broker.path(problem)) });
+    expect(await runMercuriod(['-c', broker.configFile])).toMatchObject({ code: 1, stderr: check.stderr });
+  });
+
+  test('--check does not connect to PostgreSQL', async (owner) => {
+    const storage = { backend: 'postgres', url: `postgres://broker@127.0.0.1:${await freePort()}/nowhere` };
+    const { configFile } = await prepareBroker({ storage }, { owner });
+
+    expect(await runMercuriod(['--check', '-c', configFile])).toMatchObject({ code: 0, stderr: '' });
+    expect((await runMercuriod(['-c', configFile])).stderr).toContain('ECONNREFUSED');
+  });
+
+  test.runIf(canUnshare)('without -c, reads /etc/mercurio/config.toml', async (owner) => {
+    const etc = tempDir({ 'mercurio/config.toml': '[server]\nmax_qos = 3' }, owner);
+
+    const { stderr } = await run('unshare', mercuriodSeeing(etc, '/etc', ['--check']));
+
+    expect(stderr).toContain('Error: /etc/mercurio/config.toml: server.max_qos: must be at most 2\n');
   });
 
   test('-l moves the main listener and -v turns on debug', async (owner) => {

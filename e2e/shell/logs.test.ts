@@ -2,11 +2,21 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { syslog } from '../../broker/src/telemetry/log-destinations.js';
 import { asText } from '../../broker/src/telemetry/log-format.js';
 import { Logging } from '../../broker/src/telemetry/logging.js';
-import { MERCURIOD, prepareBroker, startBroker, type TestBroker, tempDir, until } from '../support/index.js';
+import {
+  MERCURIOD,
+  prepareBroker,
+  run,
+  startBroker,
+  type TestBroker,
+  tempDir,
+  until,
+} from '../support/index.js';
+import { canUnshare, mercuriodSeeing } from '../support/namespaces.js';
 import { datagramReceiver } from './datagrams.js';
 
 const untilReady = (broker: TestBroker) => until(async () => (await broker.get('/healthz?ready')).ok);
@@ -26,6 +36,16 @@ test('the log file is appended to, and opened anew on SIGHUP', async () => {
   expect(read('log.1')).toMatch(/^earlier\n.* INFO {2}broker: ready /s);
   expect(read('log')).toMatch(/ INFO {2}connections: .*="küche \\"1\\""/);
   expect(broker.logs).toEqual([]);
+});
+
+test('on a terminal the log is text by default', async () => {
+  // The level is warned of, and then the missing file ends the start.
+  const { configFile } = await prepareBroker({ logging: { level: 'loud' }, auth: { acl_file: 'absent' } });
+  const onTerminal = ['-c', 'import pty, sys; pty.spawn(sys.argv[1:])'];
+
+  const { stdout } = await run('python3', [...onTerminal, process.execPath, MERCURIOD, '-c', configFile]);
+
+  expect(stdout).toMatch(/^\S+ WARN {2}broker: logging.level is invalid/m);
 });
 
 test('connection_messages = false leaves clients out of the log', async () => {
@@ -80,4 +100,18 @@ test('syslog gets each line with its priority, in order, also after a stall', as
   expect(daemon.messages.pop()).toMatch(/^(?=.{8192}$)<27>mercuriod\[\d+\]: .* last long="x+$/);
   const indexes = daemon.messages.map((message) => Number(/^<30>.* index=(\d+)$/.exec(message)?.[1]));
   expect(indexes).toEqual([...indexes.keys()]);
+});
+
+test.runIf(canUnshare)('syslog = true logs to /dev/log instead of standard output', async () => {
+  const dev = tempDir();
+  const daemon = await datagramReceiver(join(dev, 'log'));
+  daemon.read();
+  const { configFile } = await prepareBroker({ logging: { syslog: true } });
+  const child = spawn('unshare', mercuriodSeeing(dev, '/dev', ['-c', configFile]));
+  onTestFinished(() => void child.kill('SIGKILL'));
+
+  await until(() => daemon.messages.some((message) => /^<30>mercuriod.*"msg":"ready"/.test(message)));
+
+  child.kill();
+  expect(await text(child.stdout)).toBe('');
 });

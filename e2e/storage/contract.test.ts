@@ -262,6 +262,18 @@ describeBackends('what outlasts a kill', (newDatabase) => {
     expect(await (await broker.connect(lasting('away'))).receivePayloads(accepted.length)).toEqual(accepted);
   });
 
+  test('sessions beyond a lowered max_sessions, which count toward it', async () => {
+    const { broker, database } = await start();
+    for (const clientId of ['a', 'b']) await broker.connect(lasting(clientId));
+
+    broker.writeConfig({ storage: database.storage, server: { max_sessions: 1 } });
+    await broker.restart('SIGKILL');
+
+    expect(await broker.tryConnect(lasting('c'))).toMatchObject({ reasonCode: 0x97 });
+    for (const clientId of ['a', 'b'])
+      expect((await broker.connect(lasting(clientId))).connack.sessionPresent).toBe(true);
+  });
+
   test('everything but a damaged row, which is reported and left in place', async () => {
     const { broker, database } = await start();
     const before = await broker.connect(lasting('s'));

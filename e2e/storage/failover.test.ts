@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { expect, test } from 'vitest';
+import { pending, subscriber } from '../protocol/helpers.js';
 import { datagramReceiver } from '../shell/datagrams.js';
 import { type Owner, startBroker, type TestBroker, unique, until } from '../support/index.js';
 import {
@@ -48,6 +49,25 @@ describePostgres('a standby pair loses and repeats nothing', (newDatabase) => {
     await traffic.flows();
     await traffic.finish();
     expect([await active.metric('active'), await active.metric('storage_epoch')]).toEqual([1, 3]);
+  });
+
+  test.concurrent('when a device dies with the active: its will is published, and that of one that returns is not', async (owner) => {
+    const { active, standby } = await startPair(owner, (await newDatabase()).storage.url);
+    const device = (clientId: string, keepalive: number) => ({
+      clientId,
+      keepalive,
+      will: { topic: `st/${clientId}`, payload: Buffer.from('off'), retain: true },
+    });
+    for (const options of [device('back', 30), device('gone', 2)])
+      await (await active.connect(options)).publish(options.will.topic, 'on', { qos: 1, retain: true });
+
+    await active.stop('SIGKILL');
+    await standby.waitForLog('ready');
+    await standby.connect(device('back', 30));
+
+    const stateOf = async (clientId: string) => pending(await subscriber(standby, `st/${clientId}`));
+    await until(async () => (await stateOf('gone')).includes('off'));
+    expect([await stateOf('gone'), await stateOf('back')]).toEqual([['off'], ['on']]);
   });
 
   test.concurrent('when the active freezes, and wakes after the takeover', async (owner) => {

@@ -133,6 +133,24 @@ describePostgres('a broker with no standby', (newDatabase) => {
     expect(await queuedPayloads(broker)).toEqual(['only once']);
   });
 
+  test('gives a connection pool_timeout to open, and repeats the write that waited for it', async () => {
+    const { server, name } = await newDatabase();
+    const proxy = await startProxy(server.port);
+    const storage = { backend: 'postgres', url: server.url(name, proxy.port), pool_timeout: 2 };
+    proxy.stallAt = 'server_version_num';
+    expect(await refusal(storage)).toContain('no answer in 2000 ms');
+    const broker = await startBroker({ storage });
+    await leaveSession(broker);
+
+    // The first costs the pool its only connection, and the second stalls the login of the next.
+    proxy.loseAnswerTo = 'patient';
+    proxy.stallAt = 'application_name';
+    await (await broker.connect()).publish('t', 'patient', { qos: 1 });
+
+    expect(proxy.stallAt).toBeUndefined();
+    expect(await queuedPayloads(broker)).toEqual(['patient']);
+  });
+
   test('says why writes are refused, and commits them once they are not', async () => {
     const { storage, query } = await newDatabase();
     const broker = await startBroker({ storage });

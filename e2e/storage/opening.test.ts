@@ -61,6 +61,15 @@ describePostgres('a PostgreSQL database', (newDatabase) => {
     expect(await refusal(latin.storage)).toContain('its encoding is LATIN1');
   });
 
+  test('is refused if the server says that it is older than 12', async () => {
+    const { storage, query, name } = await newDatabase();
+    await query(`CREATE FUNCTION public.current_setting(name text) RETURNS text LANGUAGE sql AS $$
+        SELECT CASE name WHEN 'server_version_num' THEN '110022' ELSE pg_catalog.current_setting(name) END $$;
+      ALTER DATABASE ${name} SET search_path = public, pg_catalog`);
+
+    expect(await refusal(storage)).toContain('PostgreSQL 12 or later is needed');
+  });
+
   test('is reached with the password that url_file holds now', async () => {
     const { server, storage, query } = await newDatabase();
     const files = { url: `\uFEFF${storage.url}\r\n` };

@@ -8,6 +8,8 @@ export class DatabaseProxy {
   targetPort: number;
   /** The connection that next carries this text is reset in place of its answer. */
   loseAnswerTo: string | undefined;
+  /** The connection that next carries this text goes silent before passing it on. */
+  stallAt: string | undefined;
   private readonly server = createServer({ noDelay: true }, (client) => this.join(client));
   private isCut = false;
   private readonly sockets = new Set<Socket>();
@@ -52,6 +54,10 @@ export class DatabaseProxy {
       if (this.loseAnswerTo !== undefined && chunk.includes(this.loseAnswerTo)) {
         this.loseAnswerTo = undefined;
         losesAnswer = true;
+      }
+      if (this.stallAt !== undefined && chunk.includes(this.stallAt)) {
+        this.stallAt = undefined;
+        this.silenced.add(client);
       }
       if (!this.silenced.has(client)) server.write(chunk);
     });

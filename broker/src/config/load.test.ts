@@ -24,21 +24,84 @@ function errorOf(main: string | Buffer, others: Files = {}) {
   throw new Error('the configuration was accepted');
 }
 
-test('an empty file gives a loopback broker with bounded queues and no monitoring port', () => {
-  const { config } = load('');
-
-  expect(config.server).toMatchObject({
-    host: '127.0.0.1',
-    port: 1883,
-    max_queued_messages: 10_000,
-    max_queued_qos0_messages: 1000,
-    max_queued_bytes: 104_857_600,
-    max_session_expiry: 604_800,
-    sys_interval: 10,
-    watch_files: true,
+test('an empty file gives every documented default, and sets nothing else', () => {
+  expect(load('').config).toEqual({
+    server: {
+      host: '127.0.0.1',
+      port: 1883,
+      max_connections: 10_000,
+      max_packet_size: 1_048_576,
+      max_connect_packet_size: 65_536,
+      connect_timeout: 10,
+      write_timeout: 30,
+      max_queued_messages: 10_000,
+      max_queued_qos0_messages: 1000,
+      max_queued_bytes: 104_857_600,
+      queue_overflow: 'drop_newest',
+      shared_subscription_strategy: 'round_robin',
+      shared_subscription_redelivery: 'session_end',
+      receive_maximum: 65_535,
+      max_inflight: 64,
+      max_topic_alias: 10,
+      max_qos: 2,
+      retain_available: true,
+      allow_zero_length_clientid: true,
+      auto_id_prefix: '',
+      clientid_prefixes: [],
+      max_session_expiry: 604_800,
+      login_failure_attempts: 10,
+      login_failure_window: 60,
+      login_failure_ban: 300,
+      plugin_timeout: 5,
+      plugin_tick_interval: 1,
+      upgrade_outgoing_qos: false,
+      max_subscriptions: 10_000,
+      max_topic_filter_length: 1024,
+      check_retain_source: false,
+      send_topic_aliases: false,
+      sys_interval: 10,
+      watch_files: true,
+    },
+    logging: { level: 'info', syslog: false, connection_messages: true },
+    storage: { backend: 'memory', standby: false, lease_timeout: 6, pool_size: 16, pool_timeout: 5 },
+    auth: { enabled: false, allow_anonymous: false, scram_require_channel_binding: false },
+    admin: { socket: '/run/mercurio/admin.sock', group: 'mercurio' },
+    listeners: [],
+    bridges: [],
+    plugins: [],
   });
-  expect(config.monitoring).toBeUndefined();
-  expect(load('[monitoring]').config.monitoring).toEqual({ host: '127.0.0.1', port: 9090 });
+});
+
+test('so do the tables that are off until they are written', () => {
+  const { config } = load(
+    '[monitoring]\n[management]\n[server.tls]\n[[listeners]]\nport = 1\n[[plugins]]\npath = "/p.wasm"',
+  );
+
+  expect(config.monitoring).toEqual({ host: '127.0.0.1', port: 9090 });
+  expect(config.management).toEqual({ host: '127.0.0.1', port: 15_672 });
+  expect(config.server.tls).toEqual({
+    enabled: false,
+    crl_end_entity_only: false,
+    crl_allow_unknown: false,
+    identity_as_username: false,
+    subject_as_username: false,
+    min_version: '1.2',
+  });
+  expect(config.listeners).toEqual([
+    {
+      host: '127.0.0.1',
+      port: 1,
+      protocol: 'mqtt',
+      health: false,
+      metrics: false,
+      proxy_protocol: false,
+      proxy_identity_as_username: false,
+      use_username_as_clientid: false,
+    },
+  ]);
+  expect(config.plugins).toEqual([
+    { path: '/p.wasm', config: {}, allow_http: [], allow_sockets: [], memory_mb: 64 },
+  ]);
 });
 
 test('a file saved on Windows reads the same', () => {
@@ -65,6 +128,9 @@ test.each([
   ['[server]\nport = "1883"', 'server.port: must be a number, without quotes'],
   ['[server]\nport = 1.5', 'server.port: must be a whole number'],
   ['[server]\nport = 65536', 'server.port: must be at most 65535'],
+  ['[server]\nmax_inflight = 0', 'server.max_inflight: must be at least 1'],
+  ['[server]\nmax_connect_packet_size = 0', 'server.max_connect_packet_size: must be at least 1'],
+  ['[server]\nmax_packet_size = 268435456', 'server.max_packet_size: must be at most 268435455'],
   ['[server]\nwrite_timeout = 0', 'server.write_timeout: must be at least 1'],
   ['[server]\nsys_interval = 3000000', 'server.sys_interval: must be at most 2147483'],
   ['[server]\nqueue_overflow = "x"', 'server.queue_overflow: must be "drop_newest" or "drop_oldest"'],

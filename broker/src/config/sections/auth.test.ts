@@ -7,6 +7,9 @@ const login = (auth: object) => ({ auth: { enabled: true, ...auth } });
 
 test.each([
   [{ auth: { password_file: 'p' } }, 'auth.password_file: needs enabled = true'],
+  [{ auth: { dynamic_security: 'd' } }, 'auth.dynamic_security: needs enabled = true'],
+  [{ auth: { http: { user_url: url } } }, 'auth.http.user_url: needs enabled = true'],
+  [{ auth: { jwt: { jwks_url: url, algorithms: ['RS256'] } } }, 'auth.jwt: needs enabled = true'],
   [{ auth: { permission_groups: groups } }, 'auth.permission_groups.enabled: needs enabled = true'],
   [{ auth: { http: { superuser_url: url } } }, 'auth.http.superuser_url: needs enabled = true'],
   [
@@ -19,6 +22,17 @@ test.each([
   [
     login({ dynamic_security: 'd', jwt: { jwks_url: url, algorithms: ['RS256'] } }),
     'auth.jwt: cannot be combined',
+  ],
+  [login({ acl_file: 'a', dynamic_security: 'd' }), 'auth.dynamic_security: cannot be combined'],
+  [login({ http: { cert_path: 'c' } }), 'auth.http.cert_path: needs key_path'],
+  [login({ jwt: { jwks_url: url } }), 'auth.jwt.algorithms: '],
+  [
+    login({ jwt: { jwks_url: url, algorithms: ['RS256'], jwks_refresh_seconds: 9 } }),
+    'auth.jwt.jwks_refresh_seconds: ',
+  ],
+  [
+    login({ jwt: { jwks_url: url, public_key_file: 'k', algorithms: ['RS256'] } }),
+    'auth.jwt: needs exactly one',
   ],
   [login({ jwt: { algorithms: ['RS256'] } }), 'auth.jwt: needs exactly one'],
   [login({ jwt: { jwks_url: url, algorithms: ['HS256'] } }), 'auth.jwt.algorithms: HS256'],
@@ -40,22 +54,10 @@ test.each([
   ]);
 });
 
-test('every option has its documented default', () => {
-  const { server, auth } = configSchema.parse(
+test('the inner tables have their documented defaults', () => {
+  const { auth } = configSchema.parse(
     login({ http: {}, jwt: { jwks_url: url, algorithms: ['RS256'] }, permission_groups: {} }),
   );
-  expect(configSchema.parse({}).auth).toEqual({
-    enabled: false,
-    allow_anonymous: false,
-    scram_require_channel_binding: false,
-  });
-  expect(server).toMatchObject({
-    login_failure_attempts: 10,
-    login_failure_window: 60,
-    login_failure_ban: 300,
-    plugin_timeout: 5,
-    plugin_tick_interval: 1,
-  });
   expect(auth).toMatchObject({
     http: { timeout_seconds: 5, cache_seconds: 30 },
     jwt: { username_claim: 'sub', leeway_seconds: 30, disconnect_on_expiry: true, jwks_refresh_seconds: 300 },

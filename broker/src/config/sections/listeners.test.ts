@@ -36,6 +36,11 @@ test.each([
   [{ port: 1, tls: { ...TLS, require_certificate: true } }, 'require_certificate: needs ca_path'],
   [{ port: 1, tls: { ...TLS, crl_path: 'l' } }, 'crl_path: needs ca_path'],
   [{ port: 1, tls: { ...TLS, identity_as_username: true } }, 'identity_as_username: needs ca_path'],
+  [{ port: 1, tls: { ...TLS, subject_as_username: true } }, 'subject_as_username: needs ca_path'],
+  [
+    { port: 1, tls: { ...TLS, ca_path: 'a', crl_end_entity_only: true } },
+    'crl_end_entity_only: needs crl_path',
+  ],
   [{ port: 1, tls: { ...TLS, ca_path: 'a', crl_allow_unknown: true } }, 'crl_allow_unknown: needs crl_path'],
 ])('%j is refused', (listener, problem) => {
   expect(problems({ listeners: [listener] })).toEqual([expect.stringContaining(problem)]);

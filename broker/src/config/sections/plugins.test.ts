@@ -9,6 +9,9 @@ test.each([
   [one({ path: 'dir/.wasm' }), 'plugins.0.path: the name "" cannot be empty'],
   [one({ path: 'acl-file.wasm' }), 'plugins.0.path: the name "acl-file" belongs to a built-in'],
   [{ plugins: [{ path: 'a.wasm' }, { path: 'b/a.wasm' }] }, 'plugins.1.path: the name "a" is taken'],
+  ...['dynamic-security', 'password-file', 'http-auth', 'plain', 'credentials'].map(
+    (name): [object, string] => [one({ name }), `plugins.0.name: the name "${name}" belongs to a built-in`],
+  ),
   [one({ timeout_ms: 5001 }), 'plugins.0.timeout_ms: is longer than plugin_timeout (5 s)'],
   [one({ config: { retries: 3 } }), 'plugins.0.config.retries: '],
   [one({ allow_http: ['https://example.com'] }), 'plugins.0.allow_http.0: must be "host"'],
