@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import {
   freePort,
+  MERCURIOCTL,
   MERCURIOD,
   type Owner,
   prepareBroker,
@@ -13,7 +14,7 @@ import {
   tempDir,
 } from '../support/index.js';
 import { canUnshare, isRoot } from '../support/namespaces.js';
-import { ctlOf, MERCURIOCTL, SOCKET } from './support.js';
+import { ctlOf, SOCKET } from './support.js';
 
 const WITHOUT = 'running without the admin socket';
 

@@ -1,11 +1,13 @@
-import { fileURLToPath } from 'node:url';
 import { expect } from 'vitest';
 import { ADMIN, definitionsFile } from '../access/support.js';
-import { type Config, freePort, type RunOptions, run, type TestBroker } from '../support/index.js';
-
-export const MERCURIOCTL = fileURLToPath(
-  new URL('../../dist/broker/src/cli/mercurioctl.js', import.meta.url),
-);
+import {
+  type Config,
+  freePort,
+  MERCURIOCTL,
+  type RunOptions,
+  run,
+  type TestBroker,
+} from '../support/index.js';
 
 /** A socket in the broker's own directory. */
 export const SOCKET = { socket: 'admin.sock', group: '' };

@@ -34,7 +34,7 @@ async function fill(site: Site): Promise<Filled> {
   const socket = join(site.directory, 'admin.sock');
   const server = { max_memory_bytes: 2 ** 30 };
   await startMercurio(site, { server, admin: { socket, group: '' }, management, monitoring });
-  const program = scriptPath('../../broker/src/cli/mercurioctl.js');
+  const program = scriptPath('../../broker/mercurioctl/main.js');
   const ctl = (line: string): Promise<unknown> =>
     promisify(execFile)(process.execPath, [program, '--unix', socket, ...line.split(' ')]);
   const retain = async (): Promise<void> => {

@@ -38,7 +38,7 @@ function mercurio(node: string[]): Broker {
       const server = { ...(await mercurioListener(site)), ...(added?.server as TomlTable | undefined) };
       // The default admin socket may belong to a broker that is installed on this host.
       const config = site.write('mercurio.toml', stringify({ admin: { socket: '' }, ...added, server }));
-      await site.start([...node, scriptPath('../../broker/src/cli/mercuriod.js'), '-c', config]);
+      await site.start([...node, scriptPath('../../broker/mercuriod/main.js'), '-c', config]);
     },
   };
 }

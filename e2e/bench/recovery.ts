@@ -34,7 +34,7 @@ async function startFull(site: Site, backend: Backend): Promise<{ pid: number; c
 }
 
 function runProgram(name: string, ...args: string[]): Promise<unknown> {
-  return promisify(execFile)(process.execPath, [scriptPath(`../../broker/src/cli/${name}.js`), ...args]);
+  return promisify(execFile)(process.execPath, [scriptPath(`../../broker/${name}/main.js`), ...args]);
 }
 
 async function backup(site: Site, backend: Backend, rounds: number): Promise<void> {

@@ -4,8 +4,16 @@ import { describe, expect, test } from 'vitest';
 import { CHANGES } from '../../broker/src/access/dynsec/changes.js';
 import { QUERIES } from '../../broker/src/access/dynsec/queries.js';
 import { apiOf, as, loginCode, PERSISTENT, passwordFile } from '../access/support.js';
-import { ADMIN_FILES, adminConfig, ctlOf, MERCURIOCTL, runCtl, SOCKET } from '../admin/support.js';
-import { freePort, run, runMercuriod, sharedBroker, startBroker, tempDir } from '../support/index.js';
+import { ADMIN_FILES, adminConfig, ctlOf, runCtl, SOCKET } from '../admin/support.js';
+import {
+  freePort,
+  MERCURIOCTL,
+  run,
+  runMercuriod,
+  sharedBroker,
+  startBroker,
+  tempDir,
+} from '../support/index.js';
 import { needProgram } from '../support/programs.js';
 
 const HOSTILE = 'a\u001b[2J\u009b\nb\u202e';

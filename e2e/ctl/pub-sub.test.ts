@@ -1,12 +1,18 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
-import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
 import { Authority, SERVER_TLS, serverFiles } from '../support/certificates.js';
-import { freePort, type RunOptions, run, runMercuriod, sharedBroker, unique } from '../support/index.js';
+import {
+  freePort,
+  MERCURIOCTL,
+  type RunOptions,
+  run,
+  runMercuriod,
+  sharedBroker,
+  unique,
+} from '../support/index.js';
 
-const MERCURIOCTL = fileURLToPath(new URL('../../dist/broker/src/cli/mercurioctl.js', import.meta.url));
 const RETAINED = { qos: 1, retain: true } as const;
 
 const authority = new Authority();

@@ -63,7 +63,7 @@ test('a fresh clone starts after npm ci, and its tarball installs and serves', a
     env,
   );
   await expectToServe(join(prefix, 'bin/mercuriod'), [], prefix);
-  expect(readdirSync(join(prefix, 'lib/node_modules/mercurio/dist'))).toEqual(['broker']);
+  expect(readdirSync(join(prefix, 'lib/node_modules/mercurio/dist'))).toEqual(['broker', 'operator']);
 });
 
 test('the package installs from a git URL and serves', async () => {

@@ -2,6 +2,7 @@ import { availableParallelism } from 'node:os';
 import { parse } from '@bytecodealliance/jco-transpile/wasm-tools';
 import { expect, test } from 'vitest';
 import { numbers, offlineSubscriber, persistent, publishAll, subscriber } from '../protocol/helpers.js';
+import { forbiddingModules } from '../support/forbidden-modules.js';
 import {
   type Config,
   type Owner,
@@ -191,20 +192,12 @@ test('what was acknowledged is stored as the plugins left it, and a stop tells t
 });
 
 test('a broker without plugins loads none of their code', async () => {
-  const hook = `export function load(url, context, next) {
-    if (/src\\/plugins\\/|bytecodealliance/.test(url)) throw new Error(url);
-    return next(url, context);
-  }`;
-  const files = {
-    'hook.mjs': hook,
-    'register.mjs': "import { register } from 'node:module'; register('./hook.mjs', import.meta.url);",
-  };
-  const options = { files, nodeArgs: ['--import', './register.mjs'] };
+  const options = forbiddingModules(/src\/plugins\/|bytecodealliance/);
   const broker = await startBroker({}, options);
   const client = await subscriber(broker, 't');
   await client.publish('t', 'through');
   expect(await client.receivePayloads(1)).toEqual(['through']);
   await expect(startBroker({ plugins: [{ path: 'any.wasm' }] }, options)).rejects.toThrow(
-    /plugins\/plugins\.js/,
+    /forbidden module .*src\/plugins/,
   );
 });

@@ -3,7 +3,7 @@ import { createServer as createHttpServer } from 'node:http';
 import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
 import { afterAll, expect, test } from 'vitest';
 import { numbers, subscriber } from '../protocol/helpers.js';
-import { freePort, MERCURIOD, run, sharedBroker, unique, until } from '../support/index.js';
+import { freePort, MERCURIOCTL, run, sharedBroker, unique, until } from '../support/index.js';
 import { HOOK, scriptedPlugin } from './components.js';
 import {
   CONTROL,
@@ -101,12 +101,7 @@ test('memory grows to exactly memory_mb, and a table to its limit', async () => 
 
 test('mercurioctl lists the plugins, and reaches $CONTROL/<name> through the admin socket', async () => {
   const ctl = (...args: string[]) =>
-    run(process.execPath, [
-      MERCURIOD.replace(/d\.js$/, 'ctl.js'),
-      '--unix',
-      broker.path('admin.sock'),
-      ...args,
-    ]);
+    run(process.execPath, [MERCURIOCTL, '--unix', broker.path('admin.sock'), ...args]);
   expect((await ctl('plugin', 'list')).stdout).toMatch(
     /^patient +wasm +on-message, authorize-control, auth-step, on-control +mercurio:plugin@0.2.0 +2 +0/m,
   );

@@ -4,11 +4,10 @@ import { connect } from 'node:net';
 import { gunzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { ADMIN, as, command, definitionsFile, groupsConfig, managementPort } from '../access/support.js';
-import { MERCURIOD, RawClient, run, startBroker, type TestBroker } from '../support/index.js';
+import { MERCURIOCTL, RawClient, run, startBroker, type TestBroker } from '../support/index.js';
 import { describeBackends, describePostgres, lasting } from './databases.js';
 
 const CONTROL = '$CONTROL/broker/v1';
-const MERCURIOCTL = MERCURIOD.replace('mercuriod.js', 'mercurioctl.js');
 
 async function start(storage: object) {
   const config = async (dir: string) =>

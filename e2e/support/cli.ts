@@ -5,7 +5,8 @@ import { fileURLToPath } from 'node:url';
 import { needProgram } from './programs.js';
 import { PATIENCE_MS } from './until.js';
 
-export const MERCURIOD = fileURLToPath(new URL('../../dist/broker/src/cli/mercuriod.js', import.meta.url));
+export const MERCURIOD = fileURLToPath(new URL('../../dist/broker/mercuriod/main.js', import.meta.url));
+export const MERCURIOCTL = fileURLToPath(new URL('../../dist/broker/mercurioctl/main.js', import.meta.url));
 
 export interface RunOptions {
   cwd?: string;

@@ -21,7 +21,8 @@ export interface ConnectOptions extends Partial<Omit<IConnectPacket, 'cmd' | 'pa
 
 /** A client id or topic level that no other test uses. */
 export function unique(prefix = 't'): string {
-  return `${prefix}${randomBytes(5).toString('hex')}`;
+  // The x keeps it from beginning like an id that a test chose, such as c9.
+  return `${prefix}x${randomBytes(5).toString('hex')}`;
 }
 
 export function connectPacket({ version = 5, password, ...fields }: ConnectOptions = {}): IConnectPacket {

@@ -3,7 +3,8 @@ import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { as, passwordFile } from '../access/support.js';
 import { bothWays, bridgeTo, clientOf, numbers, publishMany, QOS1, untilState } from '../bridges/support.js';
 import { newSqlite } from '../storage/databases.js';
-import { sharedBroker, startBroker, unique, until } from '../support/index.js';
+import { forbiddingModules } from '../support/forbidden-modules.js';
+import { freePort, sharedBroker, startBroker, unique, until } from '../support/index.js';
 import { type Span, startCollector } from './collector.js';
 
 const ERROR = 2;
@@ -202,14 +203,10 @@ test('a collector that does not answer holds up neither clients nor the exit', a
 });
 
 test('without the variables, nothing of the SDK is loaded', async () => {
-  const probe = 'process.on("exit", () => console.error(Object.keys(require.cache).join("\\n")));';
-  const broker = await startBroker(
-    {},
-    { files: { 'probe.cjs': probe }, nodeArgs: ['--require', './probe.cjs'] },
-  );
-
-  await broker.stop();
-
   // prom-client depends on the API package, which is no part of the SDK.
-  expect(new Set(broker.stderr.match(/@opentelemetry\/[\w-]+/g))).toEqual(new Set(['@opentelemetry/api']));
+  const options = forbiddingModules(/@opentelemetry\/(?!api\/)/);
+  const env = { OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${await freePort()}` };
+
+  expect(await (await startBroker({}, options)).stop()).toBe(0);
+  await expect(startBroker({}, { ...options, env })).rejects.toThrow(/forbidden module .*@opentelemetry/);
 });

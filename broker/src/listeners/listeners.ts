@@ -68,7 +68,7 @@ async function registerMetrics(
   metrics: Registry,
   current: () => readonly Listener[],
 ): Promise<ListenerContext['countRefusal']> {
-  const { Counter, Gauge } = await import('prom-client');
+  const { Counter, Gauge } = (await import('prom-client')).default;
   new Gauge({
     name: 'mercurio_listener_connections',
     help: 'Sockets open on a listener, logged in or not.',

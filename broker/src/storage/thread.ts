@@ -11,8 +11,8 @@ export class Thread<Calls extends Callable<Calls>> {
   private readonly waiting: ((answer: Answer) => void)[] = [];
   private failure: string | undefined;
 
-  constructor(module: URL) {
-    this.worker = new Worker(module);
+  constructor(file: string) {
+    this.worker = new Worker(file);
     this.worker.on('message', (answer: Answer) => this.waiting.shift()?.(answer));
     this.failed = new Promise((resolve) => {
       this.worker.once('error', ({ message }: Error) =>

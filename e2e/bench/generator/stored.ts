@@ -18,10 +18,7 @@ const patienceMs = 30_000;
 export async function startMercurio(site: Site, config: TomlTable, readyPort = site.port): Promise<number> {
   const server = { port: site.port, ...(config.server as TomlTable | undefined) };
   const file = site.write(`${server.port}.toml`, stringify({ admin: { socket: '' }, ...config, server }));
-  await site.start(
-    [process.execPath, scriptPath('../../broker/src/cli/mercuriod.js'), '-c', file],
-    readyPort,
-  );
+  await site.start([process.execPath, scriptPath('../../broker/mercuriod/main.js'), '-c', file], readyPort);
   return site.pids.at(-1) as number;
 }
 

@@ -1,8 +1,8 @@
-import { fileURLToPath } from 'node:url';
 import { fastifyStatic } from '@fastify/static';
 import type { FastifyInstance } from 'fastify';
+import { builtFile } from '../../built-files.js';
 
-const BUILT_CONSOLE = fileURLToPath(new URL('../../../console', import.meta.url));
+const BUILT_CONSOLE = builtFile('console');
 
 /** Only our own files run, and Trusted Types stop even those from turning text into markup. */
 const CONTENT_SECURITY_POLICY = [

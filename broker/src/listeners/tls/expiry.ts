@@ -17,7 +17,7 @@ const sourcesByRegistry = new WeakMap<Registry, ExpirySource[]>();
 
 /** Adds to the one gauge that all TLS tables of a process share. */
 export async function reportExpiries(metrics: Registry, source: ExpirySource): Promise<void> {
-  const { Gauge } = await import('prom-client');
+  const { Gauge } = (await import('prom-client')).default;
   const sources = sourcesByRegistry.get(metrics) ?? [];
   sourcesByRegistry.set(metrics, sources);
   if (sources.push(source) > 1) return;

@@ -17,7 +17,10 @@ function answer(
 }
 
 async function serveDirectory(root: string): Promise<RequestListener> {
-  const [{ fastify }, { fastifyStatic }] = await Promise.all([import('fastify'), import('@fastify/static')]);
+  const [{ default: fastify }, { fastifyStatic }] = await Promise.all([
+    import('fastify'),
+    import('@fastify/static'),
+  ]);
   const app = fastify();
   await app.register(fastifyStatic, { root, redirect: true, dotfiles: 'ignore' });
   // Fastify's own error body would give away paths on the server.

@@ -1,10 +1,10 @@
 import { fork } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
+import { builtFile } from '../../built-files.js';
 import { HOST_INTERFACE, WORLD } from '../world.js';
 import { type Allowance, budgetFor, limitModules } from './limits.js';
 import type { Transpiled, TranspilerReply } from './transpiler.js';
 
-const TRANSPILER = fileURLToPath(new URL('./transpiler.js', import.meta.url));
+const TRANSPILER = builtFile('src/plugins/component/transpiler.js');
 const TRANSPILE_TIMEOUT_MS = 120_000;
 const MAX_FILE_MB = 128;
 const MAX_HOST_RESOURCES = 4096;

@@ -1,4 +1,5 @@
 import type { Worker } from 'node:worker_threads';
+import { builtFile } from '../../built-files.js';
 import { Bytes } from '../../mqtt/bytes.js';
 import { PAGES_PER_MB } from '../component/limits.js';
 import {
@@ -18,7 +19,7 @@ import type { Registration } from '../world.js';
 import type { Call, Caller } from './call.js';
 import { limitedWorker } from './limited-worker.js';
 
-const WORKER_FILE = new URL('../worker/main.js', import.meta.url);
+const WORKER_FILE = builtFile('src/plugins/worker/main.js');
 /** A batch that has run this long gives its other calls back, so that they need not wait for a slow one. */
 const STALL_MS = 20;
 /** How long the broker's thread stands still for a brief batch, before it goes on without it. */

@@ -1,3 +1,4 @@
+import { builtFile } from '../../built-files.js';
 import type { StorageSettings } from '../../config/sections/storage.js';
 import { toBuffer } from '../tables.js';
 import { Thread } from '../thread.js';
@@ -15,7 +16,7 @@ let running: Thread<Calls> | undefined;
 export async function* streamBackup(settings: StorageSettings, signal?: AbortSignal): AsyncGenerator<Buffer> {
   if (settings.backend === 'memory') throw new Error('nothing is stored: [storage] backend is "memory"');
   if (running !== undefined) throw new Error('another backup is running');
-  const thread = new Thread<Calls>(new URL('./worker.js', import.meta.url));
+  const thread = new Thread<Calls>(builtFile('src/storage/backup/worker.js'));
   const end = (reason: string): Promise<void> => {
     if (running === thread) running = undefined;
     return thread.end(reason);

@@ -1,3 +1,4 @@
+import { builtFile } from '../../built-files.js';
 import { type Batch, type Outcome, type State, type Store, UnusableDatabaseError } from '../store.js';
 import type { RowChanges, Rows, Table } from '../tables.js';
 import { Thread } from '../thread.js';
@@ -17,7 +18,7 @@ export class SqliteStore implements Store {
   }
 
   static async take(path: string): Promise<SqliteStore> {
-    const thread = new Thread<Calls>(new URL('./worker.js', import.meta.url));
+    const thread = new Thread<Calls>(builtFile('src/storage/sqlite/worker.js'));
     try {
       return new SqliteStore(thread, await thread.call('open', path));
     } catch (cause) {
