@@ -46,7 +46,7 @@ export class Wills {
   }
 
   register(session: Session, terms: WillTerms): void {
-    const will: Will = { ...terms, principal: session.principal, dueAtMs: undefined, storeId: 0, session };
+    const will: Will = { principal: session.principal, dueAtMs: undefined, storeId: 0, session, ...terms };
     this.byKey.set(session.key, will);
     this.runtime.memory.hold(will.message);
     this.runtime.commits.change()?.saveWill(will);
@@ -56,7 +56,7 @@ export class Wills {
   restore(record: WillRecord, session: Session | undefined): void {
     const { keepAliveSeconds, delaySeconds, dueAtMs } = record;
     const key = sessionKey(record.principal);
-    const will: Will = { ...record, session: dueAtMs === undefined ? undefined : session };
+    const will: Will = { session: dueAtMs === undefined ? undefined : session, ...record };
     const graceSeconds = keepAliveSeconds === 0 ? GRACE_WITHOUT_KEEP_ALIVE_SECONDS : 1.5 * keepAliveSeconds;
     const older = this.take(key);
     if (older !== undefined) this.schedule(older, 0, () => this.publish(older));

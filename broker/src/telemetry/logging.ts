@@ -10,6 +10,15 @@ import { type LogDestination, LogQueue } from './log-queue.js';
 
 type Options = Config['logging'];
 
+let stamped = { atMs: 0, text: '' };
+
+/** Formatting the time costs as much as the rest of a line, and a storm of clients logs many each millisecond. */
+function timestamp(): string {
+  const atMs = Date.now();
+  if (atMs !== stamped.atMs) stamped = { atMs, text: stdTimeFunctions.isoTime() };
+  return stamped.text;
+}
+
 export class Logging {
   readonly reloadables: readonly Reloadable[];
   private levels: LogLevels = parseLevels('info');
@@ -30,7 +39,7 @@ export class Logging {
     this.root = pino(
       {
         base: null,
-        timestamp: stdTimeFunctions.isoTime,
+        timestamp,
         formatters: { level: (level: string): object => ({ level }) },
         serializers: { err: stdSerializers.err, error: stdSerializers.err },
       },

@@ -80,10 +80,10 @@ export function willFor(
   const { willDelayInterval = 0, ...messageProperties } = will.properties;
   const topic = Buffer.from(publisher.mountPoint + will.topic);
   const message = Message.from({
+    publisher,
     ...will,
     topic,
     properties: encodeProperties(messageProperties),
-    publisher,
   });
   return { message, delaySeconds: willDelayInterval, keepAliveSeconds };
 }

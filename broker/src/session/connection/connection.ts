@@ -140,7 +140,7 @@ export class Connection implements TransportEvents, HandshakeOwner, InputOwner, 
       this.disconnect(error.reason, error.message, true, error.reasonString);
       return;
     }
-    this.services.log.error({ ...this.describe(), error }, 'closing a connection after an unexpected error');
+    this.services.log.error(this.describe({ error }), 'closing a connection after an unexpected error');
     this.disconnect(Reason.unspecifiedError, 'unexpected error');
   }
 
@@ -258,7 +258,7 @@ export class Connection implements TransportEvents, HandshakeOwner, InputOwner, 
   private tooLarge(size: number): ProtocolError {
     const isGeneral = this.maxPacketBytes === this.listener.max_packet_size;
     const option = isGeneral ? 'max_packet_size' : 'max_connect_packet_size';
-    this.services.runtime.losses.tooLarge({ ...this.describe(), size, option });
+    this.services.runtime.losses.tooLarge(this.describe({ size, option }));
     return new ProtocolError(Reason.packetTooLarge, `a packet of ${size} bytes is over ${option}`);
   }
 
@@ -280,16 +280,21 @@ export class Connection implements TransportEvents, HandshakeOwner, InputOwner, 
     });
   }
 
-  private describe(): object {
+  private describe(fields: object): object {
     const { client, handshake, peer } = this;
     const who = client
       ? describeClient(client.principal)
       : { client: handshake?.clientId, username: handshake?.connect.username };
-    return { ...who, address: peer.address, port: peer.port, listener: this.listener.name };
+    // A spread that more keys follow would make Node 20 build a new hidden class for each line.
+    return Object.assign(
+      who,
+      { address: peer.address, port: peer.port, listener: this.listener.name },
+      fields,
+    );
   }
 
   private report(message: string, fields: object): void {
     const { log } = this.services;
-    if (log.isLevelEnabled('info')) log.info({ ...this.describe(), ...fields }, message);
+    if (log.isLevelEnabled('info')) log.info(this.describe(fields), message);
   }
 }
