@@ -234,6 +234,12 @@ test('no more than ten problems are listed', () => {
   expect(errorOf(stringify({ server })).split('\n')).toHaveLength(10);
 });
 
+test('tables nested without end are refused by name', () => {
+  expect(errorOf(`[${'a.'.repeat(20_000)}a]`)).toMatch(
+    /^config.toml: (a\.){16}a: is nested more than 16 deep$/,
+  );
+});
+
 test('a damaged configuration loads, or is refused with its name', () => {
   const file = join(tempDir(), 'config.toml');
   const sample = stringify({

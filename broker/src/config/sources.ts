@@ -13,6 +13,7 @@ export interface Source {
 }
 
 const MAX_FILE_BYTES = 16 * 1024 * 1024;
+const MAX_TABLE_DEPTH = 16;
 /** What web pages and word processors put in place of spaces and quotes. */
 const LOOKALIKES = /[\u00a0\u202f\u2018-\u201e]/;
 
@@ -75,6 +76,9 @@ export function mergeSources(sources: readonly Source[]): Values {
 }
 
 function mergeInto(merged: Values, values: Values, file: string, path: readonly string[]): void {
+  if (path.length > MAX_TABLE_DEPTH) {
+    throw new ConfigError({ file, option: optionName(path) }, `is nested more than ${MAX_TABLE_DEPTH} deep`);
+  }
   for (const [key, value] of Object.entries(values)) {
     if (key in merged && kindOf(merged[key]) !== kindOf(value)) {
       const problem = `is ${kindOf(value)} here, but ${kindOf(merged[key])} in an earlier file`;
