@@ -3,6 +3,7 @@ import { Readable } from 'node:stream';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { damaged, fuzzRuns } from '../../../../e2e/support/fuzz.js';
 import { BackupReader } from './reader.js';
 
 const whole = readFileSync(new URL('../../../../e2e/storage/fixtures/backup-1.gz', import.meta.url));
@@ -39,6 +40,13 @@ test('no part of a backup passes for a whole one, and no changed bit changes wha
     expect(await read(flipped).catch(() => expected)).toEqual(expected);
   });
   await fc.assert(property, { seed: 1, numRuns: 200 });
+});
+
+test('a damaged backup is read, or refused in a few words', async () => {
+  const property = fc.asyncProperty(damaged(String(gunzipSync(whole))), async (text) => {
+    await read(gzipSync(text)).catch((error) => expect(error.message).toMatch(/^it (is|has) .{1,500}$/s));
+  });
+  await fc.assert(property, fuzzRuns(100));
 });
 
 test('line ends that were changed to CRLF make no difference', async () => {
