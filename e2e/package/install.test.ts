@@ -67,10 +67,11 @@ test('a fresh clone starts after npm ci, and its tarball installs and serves', a
 });
 
 test('the package installs from a git URL and serves', async () => {
-  const [prefix, env] = [tempDir(), await npmEnvironment()];
+  const [project, env] = [tempDir({ 'package.json': '{}' }), await npmEnvironment()];
   const url = `git+${pathToFileURL('.')}`;
 
-  await succeed('npm', ['install', '--global', '--install-links', '--prefix', prefix, url], prefix, env);
+  // With --global, npm builds the clone in the very folder that it is unpacking the dependencies into.
+  await succeed('npm', ['install', url], project, env);
 
-  await expectToServe(join(prefix, 'bin/mercuriod'), [], prefix);
+  await expectToServe(join(project, 'node_modules/.bin/mercuriod'), [], project);
 });
