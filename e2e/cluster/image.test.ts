@@ -26,10 +26,14 @@ test('the image has every command and its native modules, and no development pac
   const root = '/usr/local/lib/node_modules/mercurio';
   for (const command of Object.keys(bin))
     expect(await exec('client', command, '--version')).toContain(version);
+  // The lock file knows which of them a production package needs too.
+  const { packages } = JSON.parse(readFileSync('package-lock.json', 'utf8'));
+  const unwanted = Object.keys(devDependencies).filter((name) => packages[`node_modules/${name}`].dev);
+  expect(unwanted).toContain('vitest');
   const load = `for (const name of ['koffi', 'bufferutil', '@node-rs/argon2', '@node-rs/bcrypt'])
     require(require.resolve(name, { paths: ['${root}'] }));
-    console.log(JSON.stringify(${JSON.stringify(Object.keys(devDependencies))}
-      .filter((name) => !name.startsWith('@types/') && fs.existsSync('${root}/node_modules/' + name))))`;
+    console.log(JSON.stringify(${JSON.stringify(unwanted)}
+      .filter((name) => fs.existsSync('${root}/node_modules/' + name))))`;
 
   expect(JSON.parse(await exec('client', 'node', '-e', load))).toEqual([]);
 });
