@@ -46,6 +46,7 @@ export class Wills {
   }
 
   register(session: Session, terms: WillTerms): void {
+    // The spread comes last, or Node 20 gives each will a hidden class of its own.
     const will: Will = { principal: session.principal, dueAtMs: undefined, storeId: 0, session, ...terms };
     this.byKey.set(session.key, will);
     this.runtime.memory.hold(will.message);
